@@ -1,0 +1,1 @@
+"""Compiled arithmetic on raw state: windows, running sums, Cholesky factors and filters."""
