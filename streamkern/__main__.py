@@ -1,0 +1,5 @@
+"""Run the command line as `python -m streamkern`."""
+
+from streamkern.cli import main
+
+main()

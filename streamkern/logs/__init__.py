@@ -1,0 +1,1 @@
+"""Sensor logs: reading, replaying, writing and drawing them."""
