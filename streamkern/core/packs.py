@@ -1,0 +1,193 @@
+"""Packs: SIMD vectors of floats as a Numba type.
+
+A loop over packs is vectorised by construction and needs no fast-math flag. The order of every operation is
+the one written, so two entry points that share a function agree to the bit.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, cast
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+LANES = 8
+WIDE = 32
+
+# These exist only inside compiled code, where Numba checks their use.
+Pack = Any
+Operation = Callable[..., Any]
+
+_DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
+
+if TYPE_CHECKING:
+    NumbaType = object
+else:
+    NumbaType = types.Type
+
+
+class PackType(NumbaType):
+    """`width` floats, or as many truth values if it is a `mask`."""
+
+    def __init__(self, width: int, mask: bool = False) -> None:
+        self.width, self.mask = width, mask
+        cast(Any, super()).__init__(f"{'Mask' if mask else 'Pack'}{width}")
+
+
+def _model(manager: Any, kind: PackType) -> Any:
+    element = ir.IntType(1) if kind.mask else _DOUBLE
+    return models.PrimitiveModel(manager, kind, ir.VectorType(element, kind.width))
+
+
+register_model(PackType)(_model)
+
+
+def _pick(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
+    order = list(lanes)
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INT32, len(order)), order))
+
+
+def _spread(builder: Any, number: Any, width: int) -> Any:
+    single = builder.insert_element(ir.Constant(ir.VectorType(_DOUBLE, 1), None), number, _INT32(0))
+    return _pick(builder, single, single, [0] * width)
+
+
+def _intrinsic(name: str) -> Operation:
+    def emit(builder: Any, *packs: Any) -> Any:
+        kind = packs[0].type
+        signature = ir.FunctionType(kind, [kind] * len(packs))
+        function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{kind.count}f64")
+        return builder.call(function, packs)
+
+    return emit
+
+
+def _define(name: Any, arity: int, result: Callable[[int], Any], emit: Operation) -> Operation:
+    """Make a function or operator work on packs; plain numbers among its arguments fill every lane."""
+
+    def stub(*_: Any) -> Any:
+        raise TypeError(f"{name} works only in compiled code")
+
+    function = name if callable(name) else stub
+
+    def typed(*kinds: Any) -> Any:
+        widths = {kind.width for kind in kinds if isinstance(kind, PackType)}
+        return result(widths.pop()) if len(widths) == 1 else None
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        width = next(kind.width for kind in signature.args if isinstance(kind, PackType))
+        packs = [
+            value
+            if isinstance(kind, PackType)
+            else _spread(builder, context.cast(builder, value, kind, types.float64), width)
+            for value, kind in zip(values, signature.args, strict=True)
+        ]
+        return emit(builder, *packs)
+
+    typers = (lambda a: typed(a), lambda a, b: typed(a, b), lambda a, b, c: typed(a, b, c))
+    type_callable(function)(lambda _: typers[arity - 1])
+    if function is stub:
+        lower_builtin(function, *[types.Any] * arity)(lower)
+    elif arity == 1:
+        lower_builtin(function, PackType)(lower)
+    else:
+        for pair in (PackType, PackType), (PackType, types.Number), (types.Number, PackType):
+            lower_builtin(function, *pair)(lower)
+    return cast(Operation, function)
+
+
+def _lesser(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
+def _greater(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+def _halving(combine: Operation, width: int) -> Operation:
+    def emit(builder: Any, pack: Any) -> Any:
+        while (count := pack.type.count) > width:
+            halves = (_pick(builder, pack, pack, range(at, at + count // 2)) for at in (0, count // 2))
+            pack = combine(builder, *halves)
+        return builder.extract_element(pack, _INT32(0)) if width == 1 else pack
+
+    return emit
+
+
+def _shifted(builder: Any, pack: Any) -> Any:
+    count = pack.type.count
+    return _pick(builder, pack, ir.Constant(pack.type, None), [count, *range(count - 1)])
+
+
+def _low_bits_as_exponent(builder: Any, pack: Any) -> Any:
+    whole = ir.VectorType(_INT64, pack.type.count)
+    return builder.bitcast(builder.shl(builder.bitcast(pack, whole), whole([52] * whole.count)), pack.type)
+
+
+def _compare(symbol: str) -> Operation:
+    return lambda builder, a, b: builder.fcmp_ordered(symbol, a, b)
+
+
+for _name, _instruction in ("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), ("truediv", "fdiv"):
+    for _prefix in "", "i":
+        _define(getattr(operator, _prefix + _name), 2, PackType, getattr(ir.IRBuilder, _instruction))
+for _name, _symbol in ("lt", "<"), ("le", "<="), ("gt", ">"), ("eq", "=="):
+    _define(getattr(operator, _name), 2, lambda width: PackType(width, mask=True), _compare(_symbol))
+_define(operator.neg, 1, PackType, ir.IRBuilder.fneg)
+_define(abs, 1, PackType, _intrinsic("fabs"))
+
+fma = _define("fma", 3, PackType, _intrinsic("fmuladd"))  # a·b + c
+where = _define("where", 3, PackType, ir.IRBuilder.select)
+lesser = _define("lesser", 2, PackType, _lesser)
+greater = _define("greater", 2, PackType, _greater)
+sqrt = _define("sqrt", 1, PackType, _intrinsic("sqrt"))
+log = _define("log", 1, PackType, _intrinsic("log"))
+sin = _define("sin", 1, PackType, _intrinsic("sin"))
+cos = _define("cos", 1, PackType, _intrinsic("cos"))
+shifted = _define("shifted", 1, PackType, _shifted)  # each lane moves up by one, and 0 comes in
+low_bits_as_exponent = _define("low_bits_as_exponent", 1, PackType, _low_bits_as_exponent)
+folded = _define("folded", 1, lambda _: PackType(LANES), _halving(ir.IRBuilder.fadd, LANES))
+total = _define("total", 1, lambda _: types.float64, _halving(ir.IRBuilder.fadd, 1))
+least = _define("least", 1, lambda _: types.float64, _halving(_lesser, 1))
+
+
+def _function(typer: Operation, emit: Operation) -> Operation:
+    def stub(*_: Any) -> Any:
+        raise TypeError("packs exist only in compiled code")
+
+    type_callable(stub)(lambda _: typer)
+    lower_builtin(stub, types.VarArg(types.Any))(lambda _, builder, __, values: emit(builder, *values))
+    return stub
+
+
+def _address(builder: Any, floats: Any, index: Any, width: int) -> Any:
+    return builder.bitcast(builder.gep(floats, [index]), ir.VectorType(_DOUBLE, width).as_pointer())
+
+
+def constant(values: Any) -> Operation:
+    """A function of no arguments that gives these values as a pack."""
+    lanes = [float(value) for value in values]
+    return _function(lambda: PackType(len(lanes)), lambda _: ir.VectorType(_DOUBLE, len(lanes))(lanes))
+
+
+def _widen(builder: Any, pack: Any, rest: Any) -> Any:
+    return _pick(builder, pack, _spread(builder, rest, LANES), [min(index, LANES) for index in range(WIDE)])
+
+
+def _store(builder: Any, floats: Any, index: Any, pack: Any) -> None:
+    builder.store(pack, _address(builder, floats, index, pack.type.count), align=8)
+
+
+load = _function(
+    lambda floats, index: PackType(LANES),
+    lambda builder, floats, index: builder.load(_address(builder, floats, index, LANES), align=8),
+)
+store = _function(lambda floats, index, pack: types.none, _store)
+widened = _function(lambda pack, rest: PackType(WIDE), _widen)  # a pack's lanes, and `rest` in all the others
+lane = _function(lambda pack, index: types.float64, ir.IRBuilder.extract_element)
+zeros = constant([0.0] * LANES)
+lane_numbers = constant(range(LANES))
+wide_zeros = constant([0.0] * WIDE)
+wide_numbers = constant(range(WIDE))

@@ -1,0 +1,199 @@
+"""The exact Gaussian process on the window."""
+
+import math
+
+from streamkern.core import cholesky
+from streamkern.core.cholesky import NEGLIGIBLE, Factor
+from streamkern.core.covariance import Covariance, against_window, slope
+from streamkern.core.jit import compiled, inlined
+from streamkern.core.packs import LANES, fma, load, store, total, where, zeros
+from streamkern.core.regression import MEAN, SLOPE
+from streamkern.core.structs import Run, Struct, struct
+from streamkern.core.window import (
+    Window,
+    is_watched,
+    needs_care,
+    next_pack,
+    overdue,
+    packs_from,
+    pop,
+    push,
+    recall,
+    slot_of,
+    watch,
+)
+
+LEAST_NOISE = 1e-12  # relative to the prior variance
+
+
+@struct
+class Known(Struct):
+    """What has been worked out since the window last changed. A result is the same whether or not it was."""
+
+    has_row: int
+    has_solved: int
+    has_coefficients: int
+    level: float
+    misfit: float  # (y − m)ᵀ (K + noise)⁻¹ (y − m)
+
+
+@struct
+class Process(Struct):
+    window: Window
+    covariance: Covariance
+    factor: Factor
+    prior: float  # the covariance of a point with itself
+    noise: float
+    floor: float  # the least noise on any point; raised by a breakdown
+    mean: float  # NaN to use the window's
+    known: Run[Known]
+    asked: Run[float]  # the point that `row` and `solved` belong to
+    row: Run[float]  # k*
+    solved: Run[float]  # L⁻¹ k*
+    coefficients: Run[float]  # (K + noise)⁻¹ (y − m)
+    gradient_sums: Run[float]
+
+
+@inlined
+def _forget(model: Process) -> None:
+    known = model.known[0]
+    known.has_row, known.has_solved, known.has_coefficients = 0, 0, 0
+
+
+@compiled
+def _find_row(model: Process) -> None:
+    window, known = model.window, model.known[0]
+    for feature in range(window.features):
+        if model.asked[feature] != window.point[feature]:
+            model.asked[feature], known.has_row = window.point[feature], 0
+    if not known.has_row:
+        against_window(model.covariance, window, model.row)
+        known.has_row, known.has_solved = 1, 0
+
+
+@compiled
+def _unexplained(model: Process) -> float:
+    """k** − k*ᵀ (K + noise)⁻¹ k* at `window.point`, leaving L⁻¹ k* in `solved`."""
+    window, known = model.window, model.known[0]
+    _find_row(model)
+    if not known.has_solved:
+        for start in range(0, window.capacity, LANES):
+            store(model.solved, start, load(model.row, start))
+        cholesky.forward(model.factor, window, model.solved, NEGLIGIBLE * model.prior)
+        known.has_solved = 1
+    return model.prior - cholesky.scaled_dot(model.factor, window, model.solved, model.solved)
+
+
+@compiled
+def level(model: Process) -> float:
+    window = model.window
+    if model.mean == model.mean or window.count == 0:
+        return model.mean if model.mean == model.mean else 0.0
+    # Measured from one of the targets, so that a constant's mean is that constant.
+    reference, mass, excess = window.y[window.first], zeros(), zeros()
+    for start in range(0, window.capacity, LANES):
+        mass += load(window.w, start)
+        excess = fma(load(window.w, start), load(window.y, start) - reference, excess)
+    return reference + float(total(excess) / total(mass))
+
+
+@compiled
+def find_coefficients(model: Process) -> None:
+    """Solve from the targets each time: a solution carried along would keep traces of evicted values."""
+    window, known, coefficients = model.window, model.known[0], model.coefficients
+    if known.has_coefficients:
+        return
+    known.level = level(model)
+    start, packs = packs_from(window, 0)
+    for _ in range(packs):
+        store(
+            coefficients, start, where(load(window.w, start) > 0.0, load(window.y, start) - known.level, 0.0)
+        )
+        start = next_pack(start, window.capacity)
+    cholesky.forward(model.factor, window, coefficients, 0.0)
+    known.misfit = cholesky.scaled_dot(model.factor, window, coefficients, coefficients)
+    cholesky.backward(model.factor, window, coefficients, 0)
+    known.has_coefficients = 1
+
+
+@compiled
+def estimate(model: Process, detail: int) -> tuple[float, float, float, float]:
+    """The mean at `window.point`, its variance, the noise variance, and the slope along the first feature."""
+    window = model.window
+    find_coefficients(model)
+    _find_row(model)
+    mean = model.known[0].level + cholesky.dot(window, model.row, model.coefficients)
+    if detail == MEAN:
+        return mean, 0.0, 0.0, 0.0
+    rate = slope(model.covariance, window, model.coefficients) if detail == SLOPE else 0.0
+    return mean, max(_unexplained(model), 0.0), model.noise, rate
+
+
+@compiled
+def _append(model: Process, w: float) -> bool:
+    """Extend the factor by `window.point`. False if rounding has eaten half the noise: a breakdown."""
+    noise = max(model.noise / w, model.floor)
+    pivot = _unexplained(model) + noise
+    cholesky.extend(model.factor, model.window, model.solved, pivot)
+    _forget(model)
+    return pivot >= 0.5 * noise
+
+
+@compiled
+def factorise(model: Process) -> None:
+    """Factorise from scratch, with ten times the floor under the noise after each breakdown."""
+    window = model.window
+    count, window.count = window.count, 0
+    _forget(model)
+    while window.count < count:
+        slot = slot_of(window, window.count)
+        recall(window, slot)
+        # Points that are yet to be added share the last pack, and must not enter the solve.
+        against_window(model.covariance, window, model.row)
+        for later in range(slot, (slot | (LANES - 1)) + 1):
+            model.row[later] = 0.0
+        for feature in range(window.features):
+            model.asked[feature] = window.point[feature]
+        model.known[0].has_row = 1
+        if _append(model, window.w[slot]) or model.floor > model.prior:
+            window.count += 1
+        else:
+            model.floor, window.count = 10.0 * model.floor, 0
+
+
+@compiled
+def empty(model: Process) -> None:
+    while model.window.count:
+        pop(model.window)
+    _forget(model)
+
+
+@compiled
+def learn(model: Process, y: float, w: float, t: float) -> None:
+    """Add `window.point` with target `y`, and evict what that pushes out."""
+    window = model.window
+    if is_watched(window):
+        watch(window, y - estimate(model, MEAN)[0])
+    sound = _append(model, w)
+    push(window, y, w, t)
+    if not sound:
+        model.floor *= 10.0
+        factorise(model)
+    while overdue(window, t):
+        cholesky.drop_oldest(model.factor, window)
+        pop(window)
+
+
+@inlined
+def wants_care(model: Process) -> bool:
+    return needs_care(model.window)
+
+
+@compiled
+def log_evidence(model: Process) -> float:
+    """The log marginal likelihood of the window."""
+    find_coefficients(model)
+    window, log_determinant = model.window, 0.0
+    for age in range(window.count):
+        log_determinant += math.log(model.factor.pivots[slot_of(window, age)])
+    return -0.5 * (model.known[0].misfit + log_determinant + window.count * math.log(2 * math.pi))

@@ -1,0 +1,150 @@
+"""The sliding window: a ring of points in arrival order, and the watch on when to tune again."""
+
+import math
+
+from streamkern.core.jit import compiled, inlined
+from streamkern.core.packs import LANES
+from streamkern.core.structs import Run, Struct, struct
+
+LARGEST = 1e100  # squares and sums of squares of anything smaller stay finite
+HEADROOM = 16  # points that can be learnt between two chances to grow
+WATCHED_EVERY = 8
+
+
+@struct
+class Window(Struct):
+    """An empty slot has weight 0. A pack of slots is always empty, so the ring's ends never share one."""
+
+    limit: int
+    span: float
+    features: int
+    capacity: int
+    first: int
+    count: int
+    crowded: int  # the count at which the ring must grow
+    seen: int
+    tuning_due: int  # in points seen
+    watching: int
+    usual_error: float  # a running mean of log |prediction error|
+    errors_seen: int
+    rise: float  # cumulative sums of departures from it, up and down
+    fall: float
+    drifted: int
+    x: Run[float]  # features × capacity
+    y: Run[float]
+    w: Run[float]
+    t: Run[float]
+    point: Run[float]  # the features being learnt or asked about
+
+
+@inlined
+def slot_of(window: Window, age: int) -> int:
+    """The slot of the point with `age` older ones before it."""
+    slot = window.first + age
+    return slot - window.capacity if slot >= window.capacity else slot
+
+
+@inlined
+def packs_from(window: Window, age: int) -> tuple[int, int]:
+    """The first slot of the pack that holds a point, and the number of packs from there to the newest."""
+    slot = slot_of(window, age)
+    return slot & -LANES, ((slot & (LANES - 1)) + window.count - age + LANES - 1) >> 3
+
+
+@inlined
+def next_pack(start: int, capacity: int) -> int:
+    return 0 if start + LANES == capacity else start + LANES
+
+
+@compiled
+def push(window: Window, y: float, w: float, t: float) -> int:
+    """Add `window.point` as the newest point, and return its slot."""
+    slot = slot_of(window, window.count)
+    for feature in range(window.features):
+        window.x[feature * window.capacity + slot] = window.point[feature]
+    window.y[slot], window.w[slot], window.t[slot] = y, w, t
+    window.count += 1
+    window.seen += 1
+    return slot
+
+
+@inlined
+def overdue(window: Window, now: float) -> bool:
+    return window.count > window.limit or now - window.t[window.first] > window.span
+
+
+@inlined
+def pop(window: Window) -> None:
+    window.w[window.first] = 0.0
+    window.first = slot_of(window, 1)
+    window.count -= 1
+
+
+@compiled
+def recall(window: Window, slot: int) -> None:
+    """Make a stored point the one in hand."""
+    for feature in range(window.features):
+        window.point[feature] = window.x[feature * window.capacity + slot]
+
+
+@compiled
+def weighted_mean(window: Window, values: Run[float]) -> float:
+    # Measured from one of the values, so that a constant's mean is that constant.
+    reference, mass, excess = values[window.first], 0.0, 0.0
+    for age in range(window.count):
+        slot = slot_of(window, age)
+        mass += window.w[slot]
+        excess += window.w[slot] * (values[slot] - reference)
+    return reference + excess / mass
+
+
+@compiled
+def _stand_in(window: Window, feature: int) -> float:
+    """What an absent feature counts as: 0 if it has only been 0 or 1, or else its mean."""
+    column = feature * window.capacity
+    reference, excess, indicator = window.x[column + window.first], 0.0, True
+    for age in range(window.count):
+        value = window.x[column + slot_of(window, age)]
+        excess += value - reference
+        indicator &= (value == 0.0) | (value == 1.0)
+    return 0.0 if indicator else reference + excess / window.count
+
+
+@compiled
+def complete_point(window: Window) -> bool:
+    """Fill in the absent (NaN) features of the point in hand. False if one is too large to use."""
+    for feature in range(window.features):
+        value = window.point[feature]
+        if value != value:
+            window.point[feature] = _stand_in(window, feature)
+        elif abs(value) > LARGEST:
+            return False
+    return True
+
+
+@inlined
+def is_watched(window: Window) -> bool:
+    """Whether the next point is one whose prediction error goes to `watch`."""
+    return window.watching != 0 and window.seen % WATCHED_EVERY == 0 and window.count > 0
+
+
+@compiled
+def watch(window: Window, error: float) -> None:
+    """Bring tuning forward if prediction errors have changed size (a two-sided CUSUM test)."""
+    size = math.log(abs(error) + 1e-300)
+    window.errors_seen = min(window.errors_seen + 1, 64)
+    departure = size - window.usual_error
+    window.usual_error += departure / window.errors_seen
+    departure = max(-3.0, min(3.0, departure))
+    window.rise = max(0.0, window.rise + departure - 0.4)
+    window.fall = max(0.0, window.fall - departure - 0.5)
+    if window.rise > 6.0 or window.fall > 9.0:
+        window.rise, window.fall, window.errors_seen = 0.0, 0.0, 0
+        window.drifted = 1
+        window.tuning_due = min(window.tuning_due, window.seen + 4 * WATCHED_EVERY)
+
+
+@inlined
+def needs_care(window: Window) -> bool:
+    """Whether Python must grow the ring or tune before more is learnt."""
+    return window.count >= window.crowded or window.seen >= window.tuning_due
