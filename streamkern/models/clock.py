@@ -1,0 +1,143 @@
+"""Times of every kind, as the floats that the arithmetic works on."""
+
+from collections.abc import Sequence
+from datetime import UTC, date, datetime
+from numbers import Integral, Real
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamkern.core.rules.state import NOT_WHOLE
+from streamkern.core.structs import Floats
+from streamkern.core.window import LARGEST
+
+EPOCH = datetime(1970, 1, 1)
+EPOCH_UTC = EPOCH.replace(tzinfo=UTC)
+_EXACT = 2**52  # floats hold every whole number up to here, with room to spare
+_NUMBERS = (float, int, np.float64, np.int64)
+_NANOSECONDS = np.dtype("M8[ns]")
+
+
+def _nanoseconds(time: Any) -> int | None:
+    """Nanoseconds since 1970 UTC, or None if this is not a calendar time."""
+    if type(time) is not datetime:
+        if hasattr(time, "to_datetime64"):  # pandas
+            time = time.to_datetime64()
+        if isinstance(time, np.datetime64):
+            exact = time if time.dtype == _NANOSECONDS else _in_nanoseconds(np.array([time]))[0]
+            count: int | None = exact.item()
+            if count is None:
+                raise ValueError("a time is missing (NaT)")
+            return count
+        if not isinstance(time, date):
+            return None
+        if not isinstance(time, datetime):
+            time = datetime(time.year, time.month, time.day)
+    since = time - (EPOCH if time.tzinfo is None else EPOCH_UTC)
+    count = (since.days * 86400 + since.seconds) * 1_000_000_000 + since.microseconds * 1000
+    if not -(2**63) < count < 2**63:
+        raise ValueError(f"the time {time} is outside the years 1678 to 2261")
+    return int(count)
+
+
+def _in_nanoseconds(times: NDArray[Any]) -> NDArray[Any]:
+    if np.isnat(times).any():
+        raise ValueError(f"the time at position {np.isnat(times).argmax()} is missing (NaT)")
+    if times.dtype != _NANOSECONDS and len(times):
+        for extreme in times.min(), times.max():
+            if not 1678 <= extreme.astype("M8[Y]").astype(int) + 1970 <= 2261:
+                raise ValueError(f"the time {extreme} is outside the years 1678 to 2261")
+    return times.astype(_NANOSECONDS, copy=False)
+
+
+def _plain(time: Any) -> int | float:
+    if type(time) not in _NUMBERS and (isinstance(time, bool | np.timedelta64) or not isinstance(time, Real)):
+        raise TypeError(
+            f"a time must be a number, a datetime, a numpy.datetime64 or a pandas timestamp, not {time!r}"
+        )
+    plain = float(time) if isinstance(time, float) or not isinstance(time, int | Integral) else int(time)
+    if not abs(plain) <= (LARGEST if isinstance(plain, float) else 2**63 - 1):
+        raise ValueError(f"a time must be a 64-bit integer or a finite float up to {LARGEST:g}, not {time!r}")
+    return plain
+
+
+def time_array(times: Any) -> NDArray[Any]:
+    """Times as an array of datetime64[ns], int64 or float64."""
+    array = times if type(times) is np.ndarray else np.asarray(getattr(times, "values", times))
+    if array.ndim != 1:
+        raise ValueError(f"times must be one-dimensional, not of shape {array.shape}")
+    kind = array.dtype.kind
+    if kind == "M":
+        return _in_nanoseconds(array)
+    if kind == "i" or (kind == "u" and not (array >= 2**63).any()):
+        return array.astype(np.int64, copy=False)
+    if kind == "f" and (np.abs(array := array.astype(np.float64, copy=False)) <= LARGEST).all():
+        return array
+    stamps = [_nanoseconds(time) for time in array]
+    if not any(stamp is not None for stamp in stamps):
+        return np.array([_plain(time) for time in array])
+    if None in stamps:
+        _plain(array[stamps.index(None)])
+        raise TypeError("times mix two clocks: numbers and calendar times")
+    return np.array(stamps, np.int64).view(_NANOSECONDS)
+
+
+class Clock(NamedTuple):
+    """Numeric times stand as they are. Calendar times become seconds since `origin`, the first one seen,
+    and integers too large for a float are measured from the first one likewise."""
+
+    calendar: bool
+    origin: int
+
+    @classmethod
+    def starting_at(cls, time: Any) -> Self:
+        if (stamp := _nanoseconds(time)) is not None:
+            return cls(True, stamp)
+        plain = _plain(time)
+        return cls(False, plain if isinstance(plain, int) and abs(plain) > _EXACT else 0)
+
+    def _refuse(self, time: Any) -> TypeError:
+        clock = "calendar times" if self.calendar else "numbers"
+        return TypeError(f"the time {time!r} mixes clocks: the first reading fixed the clock as {clock}")
+
+    def read(self, time: Any) -> tuple[float, int]:
+        """A time as a float on this clock, and exactly as a stamp: a whole number, or else `NOT_WHOLE`."""
+        stamp = _nanoseconds(time) if self.calendar or type(time) not in _NUMBERS else None
+        plain = _plain(time) if stamp is None else stamp
+        if (stamp is not None) != self.calendar:
+            raise self._refuse(time)
+        if self.calendar:
+            return float(plain - self.origin) / 1e9, int(plain)
+        return float(plain - self.origin), plain if isinstance(plain, int) else NOT_WHOLE
+
+    def time_at(self, offset: float) -> Any:
+        return (
+            np.datetime64(self.origin + round(offset * 1e9), "ns") if self.calendar else self.origin + offset
+        )
+
+    def offsets(self, times: NDArray[Any]) -> Floats:
+        """The same floats as `read`, to the bit, for the result of `time_array`."""
+        return self.offsets_of_each([self], None, times)
+
+    @staticmethod
+    def offsets_of_each(clocks: Sequence["Clock"], counts: Any, times: NDArray[Any]) -> Floats:
+        """The same for runs of `counts` times, each on its own clock."""
+        calendar = times.dtype.kind == "M"
+        for clock in clocks:
+            if clock.calendar != calendar:
+                raise clock._refuse(times[0])
+        origins = [clock.origin for clock in clocks]
+        if not calendar and not any(origins):
+            return np.ascontiguousarray(times, np.float64)
+        origin: Any = origins[0] if len(origins) == 1 else np.repeat(origins, counts)
+        if times.dtype.kind == "f":
+            return np.asarray(times - origin)
+        stamps = times.view(np.int64)
+        if min(origins) >= 0 and stamps.min() >= 0:
+            offsets = (stamps - origin).astype(np.float64)
+        else:  # in halves, since the difference might overflow
+            offsets = ((stamps >> 32) - (origin >> 32)) * 2.0**32 + (
+                (stamps & 0xFFFFFFFF) - (origin & 0xFFFFFFFF)
+            )
+        return np.asarray(np.divide(offsets, 1e9, out=offsets) if calendar else offsets)

@@ -1,0 +1,235 @@
+"""The Gaussian process's state, and its settings by marginal likelihood."""
+
+import functools
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from streamkern import kernels
+from streamkern.core import covariance, process
+from streamkern.core.evidence import differentiate
+from streamkern.core.jit import entry
+from streamkern.core.packs import LANES
+from streamkern.core.process import Process
+from streamkern.core.structs import Block, Floats, Layout
+from streamkern.models.durations import Duration, number, seconds
+from streamkern.models.engine import Engine, Label, Points, window_runs
+from streamkern.models.features import Features, per_feature
+from streamkern.models.tuning import Objective
+
+MAX_WINDOW, MAX_PARTS = 8192, 16
+_TUNED_ON = 256  # the newest points that a round looks at, which bounds its cost
+
+
+@functools.lru_cache(256)
+def _layout(features: int, capacity: int, parts: int, terms: int) -> Layout[Process]:
+    kept = window_runs(features, capacity) | {
+        **{f"covariance.{name}": parts for name in ("kind", "shape", "variance")},
+        "covariance.inverse": parts * features,
+        "covariance.members": terms,
+        "factor.lower": capacity * capacity,
+        "factor.pivots": capacity,
+        "factor.inverse_pivots": capacity,
+    }
+    scratch = {
+        "known": 1,
+        **dict.fromkeys(("window.point", "asked"), features),
+        **dict.fromkeys(("factor.carried", "row", "solved", "coefficients"), capacity),
+        **dict.fromkeys(("covariance.values", "covariance.rates"), parts * LANES),
+        "gradient_sums": 2 * (parts * (features + 1) + 1) * LANES,
+    }
+    return Layout(Process, kept, scratch)
+
+
+def _expand(kernel: Any, parts: list[kernels.Stationary]) -> list[int]:
+    """Multiply a kernel out: collect its parts, and return each product as a bit for each part in it."""
+    if isinstance(kernel, kernels.Sum | kernels.Product):
+        left, right = _expand(kernel.left, parts), _expand(kernel.right, parts)
+        return left + right if isinstance(kernel, kernels.Sum) else [a | b for a in left for b in right]
+    if not isinstance(kernel, kernels.Stationary):
+        raise TypeError(f"kernel must be one of streamkern.kernels, such as RBF(), not {kernel!r}")
+    if len(parts) == MAX_PARTS:
+        raise ValueError(f"kernel has over {MAX_PARTS} parts")
+    parts.append(kernel)
+    return [1 << (len(parts) - 1)]
+
+
+def _kind_and_shape(part: kernels.Stationary) -> tuple[int, float]:
+    if isinstance(part, kernels.Matern):
+        return covariance.MATERN_1 + int(part.nu), 0.0
+    if isinstance(part, kernels.RationalQuadratic):
+        return covariance.RATIONAL_QUADRATIC, part.alpha
+    if isinstance(part, kernels.Periodic):
+        return covariance.PERIODIC, seconds(part.period)
+    return covariance.RBF, 0.0
+
+
+def _with_parts(kernel: Any, parts: list[kernels.Stationary]) -> Any:
+    if isinstance(kernel, kernels.Stationary):
+        return parts.pop(0)
+    return type(kernel)(_with_parts(kernel.left, parts), _with_parts(kernel.right, parts))
+
+
+class ProcessEngine(Engine):
+    head = Process
+    most_points = MAX_WINDOW
+
+    def __init__(
+        self,
+        kernel: kernels.Kernel | None,
+        noise: float | None,
+        mean: float | None,
+        window: int | None,
+        span: Duration | None,
+    ) -> None:
+        self.kernel = kernels.RBF() if kernel is None else kernel
+        self.parts: list[kernels.Stationary] = []
+        self.terms = _expand(self.kernel, self.parts)
+        self.lengthscales = [per_feature(part.lengthscale, "lengthscale") for part in self.parts]
+        self.noise = math.nan if noise is None else number(noise, "noise")
+        if self.noise < 0:
+            raise ValueError(f"noise is a variance, so it cannot be {noise!r}")
+        self.mean = math.nan if mean is None else number(mean, "mean")
+        super().__init__(window, span)
+
+    def _given(self, features: Features) -> dict[Label, float]:
+        given: dict[Label, float] = {}
+        for index, part in enumerate(self.parts):
+            if isinstance(part, kernels.Periodic) and len(features) > 1:
+                raise ValueError(f"a Periodic kernel takes one feature, not {len(features)}")
+            given["variance", index, None] = math.nan if part.variance is None else float(part.variance)
+            lengthscales = features.spread(self.lengthscales[index], "lengthscale")
+            given |= {
+                ("lengthscale", index, name): value
+                for name, value in zip(features.names, lengthscales, strict=True)
+            }
+        return given | {("noise", 0, None): self.noise}
+
+    def _layout(self, features: int, capacity: int, extra: int) -> Layout[Process]:
+        return _layout(features, capacity, len(self.parts), len(self.terms))
+
+    def _by_part(self, settings: Floats) -> Floats:
+        """A row for each part: its variance, then its lengthscales."""
+        return settings[:-1].reshape(len(self.parts), -1)
+
+    def _write_settings(self, block: Block[Process], settings: Floats) -> None:
+        model, table = block.head, self._by_part(settings)
+        if not model.covariance.parts:
+            model.covariance.parts, model.covariance.terms, model.mean = (
+                len(self.parts),
+                len(self.terms),
+                self.mean,
+            )
+            block["covariance.kind"].view(np.int64)[:], block["covariance.shape"][:] = zip(
+                *map(_kind_and_shape, self.parts), strict=True
+            )
+            block["covariance.members"].view(np.int64)[:] = self.terms
+        block["covariance.variance"][:], block["covariance.inverse"][:] = (
+            table[:, 0],
+            1 / table[:, 1:].ravel(),
+        )
+        variances = table[:, 0].tolist()
+        model.prior = sum(
+            math.prod(v for part, v in enumerate(variances) if term >> part & 1) for term in self.terms
+        )
+        model.noise, model.floor = settings[-1], process.LEAST_NOISE * model.prior
+
+    def _compute(self, block: Block[Process]) -> Block[Process]:
+        entry(process.factorise)(block.address)
+        return block
+
+    def _grown(self) -> Block[Process]:
+        """The factor is copied, not made again."""
+        old, slots, count = self.block, self.slots(), self.count
+        new = self._lay(self.points(), compute=False)
+        old_lower, new_lower = (
+            block["factor.lower"].reshape(block.head.window.capacity, -1) for block in (old, new)
+        )
+        new_lower[:count, :count] = old_lower[np.ix_(slots, slots)]
+        for name in "factor.pivots", "factor.inverse_pivots":
+            new[name][:count] = old[name][slots]
+        new.head.floor = old.head.floor
+        return new
+
+    def _spread(self, points: Points) -> float:
+        return float(
+            (points.y - points.y[0]).var() if math.isnan(self.mean) else ((points.y - self.mean) ** 2).mean()
+        )
+
+    def _scales(self, points: Points) -> Floats:
+        spread = max(self._spread(points) or (1e-6 * points.y[0]) ** 2 or 1e-12, 1e-200)
+        scales = np.full(len(self.given), 0.1 * spread * points.w.mean())
+        for index, (part, row) in enumerate(zip(self.parts, self._by_part(scales), strict=True)):
+            # Of a product, one learnt variance takes the target's scale and the others start at 1.
+            term = next(term for term in self.terms if term >> index & 1)
+            others = [other.variance for k, other in enumerate(self.parts) if term >> k & 1 and k != index]
+            leads = all(self.parts[k].variance is not None for k in range(index) if term >> k & 1)
+            row[0] = spread / len(self.terms) / math.prod(v or 1.0 for v in others) if leads else 1.0
+            # Parts that start alike would stay alike.
+            row[1:] = (
+                1.0
+                if isinstance(part, kernels.Periodic)
+                else points.feature_scales() * math.sqrt(len(points.x)) / 1.5**index
+            )
+        return scales
+
+    def _objective(self, points: Points, thorough: bool) -> Objective | None:
+        points = points if thorough else points.newest(_TUNED_ON)
+        return _Evidence(self, points) if self._spread(points) > 0 else None
+
+    def prepare(self) -> None:
+        entry(process.factorise), entry(process.log_evidence), entry(differentiate)
+
+    def log_evidence(self) -> float:
+        return float(entry(process.log_evidence)(self.address))
+
+    def tuned(self) -> dict[str, Any]:
+        parts = [
+            replace(part, lengthscale=self.features.report(given, row[1:]), variance=row[0])  # type: ignore[type-var]
+            for part, given, row in zip(
+                self.parts, self.lengthscales, self._by_part(self.settings).tolist(), strict=True
+            )
+        ]
+        level = entry(process.level)(self.address)
+        values = {name: [getattr(part, name) for part in parts] for name in ("lengthscale", "variance")}
+        of_kernel = (
+            {name: each[0] for name, each in values.items()}
+            if len(parts) == 1
+            else values | {"kernel": _with_parts(self.kernel, parts)}
+        )
+        return of_kernel | {"noise": float(self.settings[-1]), "mean": level}
+
+
+class _Evidence(Objective):
+    """Minus the log marginal likelihood, worked out in a block of its own."""
+
+    _PRIORS = (("variance", 2.0, -14.0, 9.0), ("lengthscale", 1.5, -12.0, 8.0), ("noise", 3.0, -18.0, 5.0))
+
+    def __init__(self, engine: ProcessEngine, points: Points) -> None:
+        self._engine, self._learnt, self._settings = engine, engine.learnt, engine.settings.copy()
+        self._block = engine._lay(points, compute=False, room=len(points))
+        self._factorised = False
+        names = [label[0] for label, learnt in zip(engine.given, self._learnt, strict=True) if learnt]
+        priors = {name: values for name, *values in self._PRIORS}
+        self.doubt, self.lowest, self.highest = np.array([priors[name] for name in names]).T
+        self.scales, self.lengths = (
+            engine._scales(points)[self._learnt],
+            np.array([name == "lengthscale" for name in names], float),
+        )
+
+    def cost(self, settings: Floats) -> float:
+        if not (self._factorised and np.array_equal(self._settings[self._learnt], settings)):
+            self._settings[self._learnt], self._factorised = settings, True
+            self._engine._write_settings(self._block, self._settings)
+            self._engine._compute(self._block)
+        return -float(entry(process.log_evidence)(self._block.address))
+
+    def derivatives(self, settings: Floats) -> tuple[float, Floats, Floats]:
+        cost, gradient = self.cost(settings), np.zeros(len(self._settings))
+        whitened = np.zeros((len(gradient), self._block.head.window.capacity))
+        entry(differentiate)(self._block.address, gradient, whitened.ravel())
+        whitened = whitened[self._learnt]
+        # einsum, unlike BLAS, gives the same bits on any number of threads.
+        return cost, gradient[self._learnt], 0.5 * np.einsum("ji,ki", whitened, whitened)

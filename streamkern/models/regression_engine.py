@@ -1,0 +1,247 @@
+"""The kernel regression's state, and its bandwidths by leave-one-out cross-validation."""
+
+import functools
+import math
+from collections.abc import Mapping
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+
+from streamkern.core import regression
+from streamkern.core.jit import entry
+from streamkern.core.leave_one_out import leave_one_out
+from streamkern.core.packs import LANES
+from streamkern.core.regression import MEAN, Regression
+from streamkern.core.structs import Block, Floats, Layout
+from streamkern.core.weights import EPANECHNIKOV, GAUSSIAN, KERNELS, TRICUBE
+from streamkern.models.durations import Duration, positive, whole
+from streamkern.models.engine import Engine, Label, Points, window_runs
+from streamkern.models.features import Features, PerFeature, Table, as_floats, many_rows, per_feature
+from streamkern.models.tuning import Objective
+
+MAX_DEGREE, MAX_TERMS = 5, 500
+_FEWEST_CELLS = 32
+_WIDTHS = (1.0, 0.7, 2.2, 2.6, 1.7)  # of each kernel, to smooth as much as a Gaussian of width 1
+
+
+@functools.lru_cache(256)
+def _layout(features: int, capacity: int, cells: int, terms: int, grid_packs: int) -> Layout[Regression]:
+    pairs = (terms + 1) * (terms + 2) // 2
+    kept = window_runs(features, capacity) | {
+        "weighting.bandwidth": features,
+        "weighting.inverse": features,
+        **{f"polynomial.{name}": terms for name in ("parent", "factor", "ends_degree")},
+        **{f"totals.{name}_onward": capacity for name in ("weight", "roughness")},
+        "cells.cell": cells,
+        "cells.bucket": cells,
+        "cells.following": capacity if cells else 0,
+        "grid.points": grid_packs * features * LANES,
+        "grid.sums": grid_packs * pairs * LANES,
+        "grid.peaks": grid_packs * (terms + 1) * LANES,
+    }
+    scratch = {
+        "window.point": features,
+        "weighting.squares": capacity,
+        "weighting.weights": capacity,
+        "polynomial.values": (2 + max(terms, features)) * LANES,
+        "polynomial.lanes": max(pairs, 4 * terms, features) * LANES,
+        "polynomial.sums": pairs,
+        "polynomial.orthogonal": terms * terms,
+        "polynomial.inverse_norms": terms,
+        "polynomial.coefficients": terms,
+    }
+    return Layout(Regression, kept, scratch)
+
+
+def _grid_table(grid: Any) -> Table:
+    if isinstance(grid, list | tuple) and grid and isinstance(grid[0], Mapping):
+        names = tuple(grid[0])
+        table = Table(
+            names, as_floats([[point.get(name) for name in names] for point in grid], "grid"), "none"
+        ).checked()
+    else:
+        try:
+            table = many_rows(grid)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"grid: {error}") from None
+    if table.values.size == 0 or np.isnan(table.values).any():
+        raise ValueError("grid must hold at least one point, and no NaN")
+    return Table(table.names, table.values.copy(), table.order)
+
+
+class RegressionEngine(Engine):
+    head = Regression
+
+    def __init__(
+        self,
+        bandwidth: PerFeature | None,
+        kernel: str,
+        window: int | None,
+        span: Duration | None,
+        cutoff: float | None = None,
+        degree: int = 0,
+        grid: Any = None,
+        *,
+        classifies: bool = False,
+    ) -> None:
+        if kernel not in KERNELS:
+            raise ValueError(f"kernel must be one of {', '.join(KERNELS)}, not {kernel!r}")
+        self.bandwidth, self.kernel = per_feature(bandwidth, "bandwidth"), KERNELS.index(kernel)
+        self.cutoff = math.inf if cutoff is None else positive(cutoff, "cutoff")
+        self.degree = whole(degree, "degree", 0, MAX_DEGREE)
+        self.grid = None if grid is None else _grid_table(grid)
+        self.classifies, self.watches = classifies, not classifies
+        super().__init__(window, span)
+
+    def _terms(self, features: int) -> int:
+        return math.comb(features + (max(self.degree, 1) if features == 1 else self.degree), features)
+
+    def _given(self, features: Features) -> dict[Label, float]:
+        if self._terms(len(features)) > MAX_TERMS:
+            raise ValueError(f"degree {self.degree} in {len(features)} features needs over {MAX_TERMS} terms")
+        self._grid_points(features)
+        bandwidths = features.spread(self.bandwidth, "bandwidth")
+        return {("bandwidth", 0, name): value for name, value in zip(features.names, bandwidths, strict=True)}
+
+    def _grid_points(self, features: Features) -> Floats:
+        if self.grid is None or not features:
+            return np.empty((0, len(features)))
+        if self.grid.order == "position":
+            features.in_sequence(len(self.grid.names), "a grid point")
+        points = features.arrange(features.named(self.grid))
+        if np.isnan(points).any():
+            raise ValueError(
+                f"grid has no values for the feature {features.names[np.isnan(points[0]).argmax()]!r}"
+            )
+        return points
+
+    def _grid_packs(self, features: int) -> int:
+        return -(-len(self.grid.values) // LANES) if self.grid is not None and features else 0
+
+    def _extra(self) -> int:
+        """The number of cells."""
+        if len(self.features) != 1 or self.kernel != GAUSSIAN or self.cutoff < math.inf or self.classifies:
+            return 0
+        return max(int(self.block.head.cells.capacity), _FEWEST_CELLS)
+
+    def _layout(self, features: int, capacity: int, extra: int) -> Layout[Regression]:
+        return _layout(features, capacity, extra, self._terms(features), self._grid_packs(features))
+
+    def _write_settings(self, block: Block[Regression], settings: Floats) -> None:
+        model, features = block.head, len(settings)
+        model.weighting.kernel = self.kernel
+        reach = min(self.cutoff, 1.0) if self.kernel >= EPANECHNIKOV else self.cutoff
+        # These two are 0 at their edge, so the edge itself is out of reach.
+        open_edge = self.kernel in (EPANECHNIKOV, TRICUBE) and reach == 1.0
+        model.weighting.reach = math.nextafter(1.0, 0.0) if open_edge else reach * reach
+        block["weighting.bandwidth"][:], block["weighting.inverse"][:] = settings, 1 / settings
+        model.cells.capacity = len(block["cells.bucket"])
+        model.terms, model.polynomial.terms = (
+            math.comb(features + self.degree, features),
+            self._terms(features),
+        )
+        model.classes = self.block.head.classes if hasattr(self, "block") else 0
+        self._write_monomials(block, features)
+        model.grid.packs = packs = self._grid_packs(features)
+        if packs:
+            points = np.resize(self._grid_points(self.features), (packs, LANES, features))
+            block["grid.points"][:] = points.transpose(0, 2, 1).ravel()
+
+    def _write_monomials(self, block: Block[Regression], features: int) -> None:
+        degrees = range((max(self.degree, 1) if features == 1 else self.degree) + 1)
+        monomials = [
+            term for degree in degrees for term in combinations_with_replacement(range(features), degree)
+        ]
+        index = {term: position for position, term in enumerate(monomials)}
+        parent, factor, ends = (
+            block[f"polynomial.{name}"].view(np.int64) for name in ("parent", "factor", "ends_degree")
+        )
+        for position, term in enumerate(monomials):
+            parent[position], factor[position] = index[term[:-1]], term[-1] if term else 0
+            ends[position] = all(feature == features - 1 for feature in term)
+
+    def _compute(self, block: Block[Regression]) -> Block[Regression]:
+        while not entry(regression.rebuild)(block.address):
+            self.block = block
+            block = self._lay(self.points(), compute=False, extra=2 * block.head.cells.capacity)
+        return block
+
+    def _crowded(self) -> bool:
+        cells = self.block.head.cells
+        return super()._crowded() or bool(0 < cells.capacity <= cells.used + regression.SPARE_CELLS)
+
+    def _scales(self, points: Points) -> Floats:
+        """Scott's rule."""
+        return points.feature_scales() * (
+            _WIDTHS[self.kernel] * math.pow(len(points), -1 / (len(points.x) + 4))
+        )
+
+    def _objective(self, points: Points, thorough: bool) -> Objective | None:
+        return _CrossValidation(self, points, thorough) if np.ptp(points.y) > 0 else None
+
+    def prepare(self) -> None:
+        entry(regression.rebuild), entry(leave_one_out)
+
+    def tuned(self) -> dict[str, Any]:
+        return {"bandwidth": self.features.report(self.bandwidth, self.settings.tolist())}
+
+    def estimate_grid(self) -> Floats:
+        if self.grid is None:
+            raise ValueError("predict_grid needs the model to be made with grid=")
+        fits = np.full(len(self.grid.values), np.nan)
+        entry(regression.read_grid)(self.address, fits)
+        if not self.features:
+            return np.full(len(fits), self.estimate_one({}, MEAN)[0])
+        if (faint := np.isnan(fits)).any():
+            fits[faint] = self.estimate_rows(self._grid_points(self.features)[faint], MEAN)[0]
+        return fits
+
+    def class_shares(self, x: Any) -> Floats:
+        """For an engine that `classifies`, once it has points: the probability of each class number."""
+        if not self._take(x):
+            self.hold(x)
+        shares = np.empty(self.block.head.classes)
+        if not entry(regression.class_shares)(self.address, shares):
+            self.hold(x)  # names the feature at fault
+        return shares
+
+
+class _CrossValidation(Objective):
+    """The Gaussian log likelihood of the leave-one-out errors, at their best variance."""
+
+    def __init__(self, engine: RegressionEngine, points: Points, thorough: bool) -> None:
+        features, count = points.x.shape
+        self.scales, self.lengths = engine._scales(points), np.ones(features)
+        self.doubt = np.full(features, 2.0 if features == 1 else 1.0)
+        self.lowest, self.highest = np.full(features, -12.0), np.full(features, 6.0)
+        work = count * (features + engine.block.head.terms**2)
+        probes = 5000 if thorough else min(1000, max(64, 30_000_000 // work))
+        self._block, self._errors = engine.block, np.empty(min(count, probes))
+        # Below this the errors are rounding, and not worth chasing.
+        self._floor = 1e-20 * float(points.w.mean() * points.y.var()) + 1e-300
+
+    def _run(self, settings: Floats, jacobian: Floats) -> float:
+        bandwidth, inverse = self._block["weighting.bandwidth"], self._block["weighting.inverse"]
+        in_force = bandwidth.copy()
+        try:
+            bandwidth[:], inverse[:] = settings, 1 / settings
+            entry(leave_one_out)(
+                self._block.address, self._errors, jacobian, np.empty(self._block.head.classes)
+            )
+        finally:
+            bandwidth[:], inverse[:] = in_force, 1 / in_force
+        return float((self._errors**2).mean()) + self._floor
+
+    def cost(self, settings: Floats) -> float:
+        return 0.5 * len(self._errors) * math.log(self._run(settings, np.empty(0)))
+
+    def derivatives(self, settings: Floats) -> tuple[float, Floats, Floats]:
+        jacobian = np.empty((len(self._errors), len(settings)))
+        variance = self._run(settings, jacobian.ravel())
+        # einsum, unlike BLAS, gives the same bits on any number of threads.
+        gradient, curvature = (
+            np.einsum("i,ij", self._errors, jacobian),
+            np.einsum("ij,ik", jacobian, jacobian),
+        )
+        return 0.5 * len(self._errors) * math.log(variance), gradient / variance, curvature / variance
