@@ -1,0 +1,51 @@
+"""Exact, fast smoothing of data as it arrives."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from streamkern import kernels
+    from streamkern.models.adaptive import Adaptive
+    from streamkern.models.gaussian_process import GaussianProcess
+    from streamkern.models.nadaraya_watson import NadarayaWatson
+    from streamkern.smoother.estimates import Estimate, Estimates, Status
+    from streamkern.smoother.offline import smooth
+    from streamkern.smoother.smoother import Smoother
+
+__version__ = "0.1.0"
+__all__ = [
+    "Adaptive",
+    "Estimate",
+    "Estimates",
+    "GaussianProcess",
+    "NadarayaWatson",
+    "Smoother",
+    "Status",
+    "kernels",
+    "smooth",
+]
+
+# Each name loads on first use, so that importing the package costs nothing.
+_HOMES = {
+    "Adaptive": "models.adaptive",
+    "Estimate": "smoother.estimates",
+    "Estimates": "smoother.estimates",
+    "GaussianProcess": "models.gaussian_process",
+    "NadarayaWatson": "models.nadaraya_watson",
+    "Smoother": "smoother.smoother",
+    "Status": "smoother.estimates",
+    "smooth": "smoother.offline",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("kernels", "logs", "spark"):
+        return import_module(f"streamkern.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'streamkern' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"streamkern.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,101 @@
+"""The size of a sensor's noise and the usual gap between its readings, from the readings alone.
+
+Nothing here depends on what the filters believe, so a wrong belief cannot confirm itself.
+"""
+
+import math
+
+from streamkern.core.jit import compiled, inlined
+from streamkern.core.packs import WIDE, Pack, lane, lesser, shifted, total, where, wide_numbers
+from streamkern.core.structs import Struct, Wide, struct
+
+_MEMORY = 1500.0  # in readings, while the noise is steady
+_SPIKE = 18.0  # a squared residual over this many variances is left out
+_MEDIAN_OF_SQUARE = 0.455  # of a standard normal
+
+
+@struct
+class Noise(Struct):
+    """A reading's distance from the line through its neighbours is noise, wherever the signal is smooth."""
+
+    recent: Wide  # squares of such residuals, newest first
+    readings: int
+    weight: float  # how many residuals `variance` stands on
+    variance: float
+    time: float
+    value: float
+    earlier_time: float
+    earlier_value: float
+
+
+@struct
+class Pace(Struct):
+    gaps: float  # how many gaps `usual` stands on
+    ties: float  # readings since the clock last moved
+    usual: float
+    lately: float
+    scatter: float  # the mean distance of a gap from the usual one
+
+
+@compiled
+def _measure_afresh(noise: Noise, count: int) -> None:
+    """From the newest `count` residuals: the mean of those that their median does not show to be spikes."""
+    counted, median = where(wide_numbers() < count, 1.0, 0.0), math.inf
+    for index in range(count):
+        square = lane(noise.recent, index)
+        if 2 * total(where(noise.recent <= square, counted, 0.0)) >= count:
+            median = min(median, square)
+    kept = where(noise.recent <= _SPIKE / _MEDIAN_OF_SQUARE * median, counted, 0.0)
+    noise.variance, noise.weight = total(kept * noise.recent) / total(kept), 0.5 * count
+
+
+@inlined
+def _has_risen(recent: Pack, variance: float) -> bool:
+    return bool(total(where(wide_numbers() < 20.0, where(recent > 2.2 * variance, 1.0, 0.0), 0.0)) >= 13.0)
+
+
+@inlined
+def _has_fallen(recent: Pack, variance: float) -> bool:
+    # A stuck value says nothing about the noise that there will be when it moves again.
+    return bool(total(lesser(where(recent == 0.0, variance, recent), 4 * variance)) < WIDE / 7 * variance)
+
+
+@inlined
+def observe(noise: Noise, time: float, value: float) -> None:
+    noise.readings += 1
+    residuals = noise.readings - 2
+    if residuals > 0:
+        reach = time - noise.earlier_time
+        share = (time - noise.time) / reach if reach > 0 else 0.5
+        residual = share * (noise.earlier_value - noise.value) + (1 - share) * (value - noise.value)
+        square = residual * residual / (2 - 2 * share * (1 - share))
+        recent = noise.recent = where(wide_numbers() == 0.0, square, shifted(noise.recent))
+        if residuals <= WIDE or _has_fallen(recent, noise.variance):
+            _measure_afresh(noise, min(residuals, WIDE))
+        elif _has_risen(recent, noise.variance):
+            _measure_afresh(noise, 16)
+        elif square <= _SPIKE * noise.variance:
+            noise.weight = min(noise.weight + 1, _MEMORY)
+            noise.variance += (square - noise.variance) * (1 / noise.weight)
+    elif residuals == 0:
+        noise.variance = 0.5 * (value - noise.value) * (value - noise.value)
+    noise.earlier_time, noise.earlier_value, noise.time, noise.value = noise.time, noise.value, time, value
+
+
+@inlined
+def keep_pace(pace: Pace, gap: float) -> None:
+    """A mean of the gaps that a long silence hardly moves, and that follows a change of rate."""
+    if gap <= 0.0:
+        pace.ties += 1.0
+        return
+    if pace.ties:
+        gap, pace.ties = gap / (pace.ties + 1), 0.0
+    if pace.gaps == 0.0:
+        pace.usual = pace.lately = gap
+    pace.gaps = min(pace.gaps + 1, 256.0)
+    share, departure = 1 / pace.gaps, min(gap, 6 * pace.usual) - pace.usual
+    pace.usual += share * departure
+    pace.scatter += max(share, 1 / 64) * (abs(departure) - pace.scatter)
+    pace.lately += (min(gap, 6 * pace.lately) - pace.lately) * (1 / 32)
+    if not 0.3 * pace.usual < pace.lately < 3 * pace.usual:
+        pace.usual, pace.gaps = pace.lately, 8.0

@@ -1,0 +1,1 @@
+"""The rules of the Smoother, written once and compiled for each model."""

@@ -1,0 +1,91 @@
+"""Where estimates come from: the tracker, or a windowed model that learns what the tracker believes."""
+
+from streamkern.core import windowed
+from streamkern.core.adaptive.beliefs import Outlook, forecast, look_back
+from streamkern.core.jit import by_model, inlined
+from streamkern.core.packs import Operation
+from streamkern.core.process import Process
+from streamkern.core.regression import SLOPE, Regression
+from streamkern.core.rules.state import ALL, DISORDER, NoModel, Rules
+from streamkern.core.windowed import Windowed
+
+Model = Windowed | NoModel
+LOOK_BACK = DISORDER + 8  # beliefs that the trail keeps beyond the lag
+
+
+@inlined
+def _tracker_outlook(_: NoModel, rules: Rules, time: float) -> Outlook:
+    tracker = rules.tracker[0]
+    if time >= tracker.belief.time:
+        return forecast(tracker.belief, time)
+    # Without a lag, beliefs from before the checkpoint are not saved.
+    oldest = max(
+        tracker.beliefs - rules.lag - LOOK_BACK, 0 if rules.lag else rules.checkpoint[0].beliefs - 1, 0
+    )
+    return look_back(rules.trail, oldest, tracker.beliefs, time)
+
+
+@inlined
+def _model_outlook(model: Windowed, _: Rules, time: float) -> Outlook:
+    model.window.point[0] = time
+    level, variance, _noise, slope = windowed.estimate(model, SLOPE)
+    return level, variance, slope
+
+
+@inlined
+def _tracker_noise(_: NoModel, rules: Rules, _time: float) -> float:
+    return rules.tracker[0].noise.variance
+
+
+@inlined
+def _model_noise(model: Windowed, _: Rules, time: float) -> float:
+    model.window.point[0] = time
+    return float(windowed.estimate(model, SLOPE)[2])
+
+
+@inlined
+def _teach(model: Windowed, time: float, value: float) -> None:
+    model.window.point[0] = time
+    windowed.learn(model, value, 1.0, time)
+
+
+@inlined
+def _must_settle(model: Windowed, rules: Rules, owed_time: float, now: float) -> bool:
+    """Whether an estimate has to be made before the window moves on. Offline, that is at its centre."""
+    window, waiting = model.window, rules.readings_owed
+    if rules.lag == ALL:
+        return now - owed_time > 0.5 * window.span or waiting > window.limit >> 1
+    return now - owed_time > window.span or waiting >= window.limit
+
+
+@inlined
+def _nothing(_: NoModel) -> bool:
+    return False
+
+
+@inlined
+def _nothing_to_teach(_: NoModel, _time: float, _value: float) -> None:
+    pass
+
+
+@inlined
+def _never(_: NoModel, _rules: Rules, _owed_time: float, _now: float) -> bool:
+    return False
+
+
+@inlined
+def _always(_: Windowed) -> bool:
+    return True
+
+
+def _either(without_model: Operation, with_model: Operation) -> Operation:
+    return by_model({NoModel: without_model, Regression: with_model, Process: with_model})
+
+
+is_windowed = _either(_nothing, _always)
+outlook = _either(_tracker_outlook, _model_outlook)
+noise = _either(_tracker_noise, _model_noise)
+teach = _either(_nothing_to_teach, _teach)
+empty = _either(_nothing, windowed.empty)
+must_settle = _either(_never, _must_settle)
+wants_care = _either(_nothing, windowed.wants_care)

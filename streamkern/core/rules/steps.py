@@ -1,0 +1,162 @@
+"""One reading through the Smoother: the single step behind `update` and `update_many`."""
+
+import math
+
+from streamkern.core.adaptive.tracker import LATE, MISSING, OK, RESET, STEP, unwrapped
+from streamkern.core.jit import Codes, Wholes, compiled, inlined
+from streamkern.core.packs import lane
+from streamkern.core.rules import journal, sources
+from streamkern.core.rules.answers import (
+    Answer,
+    answer,
+    belongs_to_leap,
+    next_open_time,
+    owe,
+    settle_before,
+    settle_next,
+)
+from streamkern.core.rules.sources import Model
+from streamkern.core.rules.state import NOT_WHOLE, PAUSED, Rules
+from streamkern.core.structs import Floats
+from streamkern.core.window import LARGEST
+
+
+@compiled
+def _admit(rules: Rules, model: Model, time: float, value: float) -> int:
+    """Give a reading to the tracker, and whatever that believes to the windowed model."""
+    while sources.is_windowed(model) and rules.settled < rules.queued:
+        if not sources.must_settle(model, rules, next_open_time(rules), time):
+            break
+        settle_next(rules, model)
+    status, outcome = journal.enter(rules, time, value), rules.outcome[0]
+    if sources.is_windowed(model):
+        run = outcome.closed
+        for index in range(run.length + 1):
+            if index < run.length:
+                believed, jumped = outcome.closed_as == STEP, index == 0
+                when, what = lane(run.times, index), lane(run.values, index)
+            else:
+                believed, jumped, when, what = outcome.believed != 0, status == STEP, time, outcome.value
+            if believed and jumped:  # what came before a step says nothing about what comes after
+                settle_before(rules, model, when)
+                sources.empty(model)
+            if believed:
+                sources.teach(model, when, what)
+    return status
+
+
+@compiled
+def _hold_leap(rules: Rules, model: Model, time: float, value: float) -> None:
+    """Keep the reading aside. Its estimate weighs it against the forecast, as the model would."""
+    leap = rules.leap
+    level, variance, _ = sources.outlook(model, rules, time)
+    noise = sources.noise(model, rules, time)
+    near = unwrapped(value, level, rules.options.wrap)
+    doubt = noise / (variance + noise) if noise > 0 else 0.0
+    if rules.tracked and (near - level) * (near - level) > 16 * (variance + noise):
+        doubt = 0.0
+    leap.level = near + doubt * (level - near) if doubt > 0 else near
+    leap.held, leap.time, leap.value, leap.variance, leap.serial = (
+        1,
+        time,
+        value,
+        (1 - doubt) * noise,
+        rules.queued,
+    )
+
+
+@inlined
+def _resolve_leap(rules: Rules, model: Model, time: float) -> None:
+    leap, followed = rules.leap, belongs_to_leap(rules, time)
+    leap.held = 0
+    if followed:
+        _admit(rules, model, leap.time, leap.value)
+    elif rules.lag and leap.serial >= rules.settled:
+        rules.owed[leap.serial & rules.owed_mask].settled = 1
+
+
+@inlined
+def _take(rules: Rules, model: Model, time: float, value: float) -> int:
+    """Change the state for a reading that is not missing, and return its status."""
+    if rules.leap.held and not journal.is_late(rules, time):
+        _resolve_leap(rules, model, time)
+    reset = False
+    if journal.is_late(rules, time):
+        rules.lates = (
+            rules.lates + 1
+            if time > rules.late_time
+            else max(rules.lates, 1)
+            if time == rules.late_time
+            else 1
+        )
+        rules.late_time = time
+        if rules.lates < 3:
+            return LATE
+        settle_before(rules, model, math.inf)
+        journal.clear(rules)
+        sources.empty(model)
+        reset = True
+    rules.lates = 0
+    if rules.journaled and journal.is_leap(rules, time - journal.newest_time(rules)):
+        _hold_leap(rules, model, time, value)
+        return OK
+    status = _admit(rules, model, time, value)
+    return RESET if reset else status
+
+
+@compiled
+def step(rules: Rules, model: Model, time: float, value: float, stamp: int, asked: int) -> Answer:
+    """With a lag, the answer is queued, and what is returned is only a first one."""
+    if rules.paused_status:
+        status, rules.paused_status = rules.paused_status - 1, 0
+    else:
+        status = _take(rules, model, time, value) if abs(value) <= LARGEST and not asked else MISSING
+        rules.readings += 1 - asked
+        if status != MISSING and sources.wants_care(model):
+            rules.paused_status = status + 1
+            return 0.0, 0.0, 0.0, PAUSED
+    found = answer(rules, model, time, status)
+    if rules.lag:
+        owe(rules, model, stamp, time, value, asked, found, status == LATE)
+    return found
+
+
+@compiled
+def step_rows(
+    rules: Rules,
+    model: Model,
+    times: Floats,
+    values: Floats,
+    stamps: Wholes,
+    asked: Codes,
+    results: Floats,
+    codes: Codes,
+    start: int,
+    end: int,
+) -> int:
+    """Step from row `start` up to `end` or until the model wants care, and return the row to go on from.
+
+    `results` is 3 × rows. It, `stamps` and `asked` may be empty.
+    """
+    rows = len(times)
+    for row in range(start, end):
+        stamp = stamps[row] if len(stamps) else NOT_WHOLE
+        smooth, std, slope, status = step(
+            rules, model, times[row], values[row], stamp, int(asked[row]) if len(asked) else 0
+        )
+        if status == PAUSED:
+            return row
+        if len(results):
+            results[row], results[rows + row], results[2 * rows + row], codes[row] = (
+                smooth,
+                std,
+                slope,
+                status,
+            )
+    return end
+
+
+@compiled
+def believe(rules: Rules, model: Model) -> None:
+    """Take the run that is held back as real."""
+    _admit(rules, model, journal.newest_time(rules), math.nan)
