@@ -11,9 +11,9 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba import types
-from numba.extending import overload
 from numpy.typing import NDArray
 
+from streamkern.core.fragments import chosen_by_type, fragment
 from streamkern.core.structs import Floats, Struct, numba_type
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -22,7 +22,6 @@ Wholes = NDArray[np.int64]
 
 # Compiled code never allocates, so it needs no reference counts.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INNER = _OPTIONS | {"no_cpython_wrapper": True}
 _ARRAYS = {Floats: types.float64[::1], Codes: types.uint8[::1], Wholes: types.int64[::1]}
 _listeners: list[Callable[[], None]] = []
 
@@ -34,11 +33,7 @@ def on_compile(callback: Callable[[], None]) -> None:
 
 def compiled(function: F, *, inline: bool = False) -> F:
     """Compile a function for other compiled code to call. Python calls it through `entry`."""
-    dispatcher = numba.njit(**_INNER, forceinline=inline)(function)
-    # Numba would compile it anew for each constant that it is called with.
-    for_types = dispatcher.get_call_template
-    dispatcher.get_call_template = lambda kinds, named: for_types(tuple(map(types.unliteral, kinds)), named)
-    return cast(F, dispatcher)
+    return cast(F, fragment(function, **_OPTIONS, forceinline=inline))
 
 
 def inlined(function: F) -> F:
@@ -48,16 +43,7 @@ def inlined(function: F) -> F:
 
 def by_model(versions: dict[type[Struct], Callable[..., Any]]) -> Callable[..., Any]:
     """A compiled function that is one of `versions`, chosen at compile time by its first argument."""
-
-    def stub(*_: Any) -> Any:
-        raise TypeError("this function works only in compiled code")
-
-    def choose(*kinds: Any) -> Any:
-        version = versions[kinds[0].struct]
-        return lambda *arguments: version(*arguments)
-
-    overload(stub, jit_options=_INNER | {"forceinline": True}, strict=False)(choose)
-    return stub
+    return chosen_by_type(lambda model: versions[model.struct])
 
 
 @functools.cache

@@ -115,7 +115,9 @@ def complete_point(window: Window) -> bool:
     """Fill in the absent (NaN) features of the point in hand. False if one is too large to use."""
     for feature in range(window.features):
         value = window.point[feature]
-        if value != value:
+        if value != value and window.count == 0:
+            window.point[feature] = 0.0
+        elif value != value:
             window.point[feature] = _stand_in(window, feature)
         elif abs(value) > LARGEST:
             return False

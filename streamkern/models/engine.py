@@ -1,163 +1,33 @@
-"""What the windowed models share: a block of compiled state, and the care that it needs from Python."""
+"""A windowed model without its river interface: points and queries in, in any form."""
 
 import math
 import struct
 import warnings
-from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from operator import itemgetter
-from typing import Any, ClassVar, Self, cast
+from typing import Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamkern.core import windowed
 from streamkern.core.jit import entry
-from streamkern.core.packs import LANES
-from streamkern.core.structs import Block, Floats, Layout, Struct
-from streamkern.core.window import HEADROOM, LARGEST
+from streamkern.core.structs import Floats
+from streamkern.core.window import LARGEST
 from streamkern.models.clock import Clock, time_array
-from streamkern.models.durations import Duration, seconds, whole
-from streamkern.models.features import Features, Table, as_floats, many_rows, one_row, refuse_large
-from streamkern.models.tuning import Objective, Tuner, optimise
-
-_NEVER = 2**62
-Label = tuple[str, int, Hashable]  # a setting's name, the part of the kernel, and the feature or None
+from streamkern.models.features import Table, many_rows, one_row
+from streamkern.models.points import checked_targets, checked_weights
+from streamkern.models.window_state import WindowState
 
 
-@dataclass(frozen=True)
-class Points:
-    """The window's points, oldest first."""
-
-    x: Floats  # features × points
-    y: Floats
-    w: Floats
-    t: Floats
-
-    def __len__(self) -> int:
-        return len(self.y)
-
-    def newest(self, count: int) -> "Points":
-        start = max(len(self) - count, 0)
-        return Points(self.x[:, start:], self.y[start:], self.w[start:], self.t[start:])
-
-    def feature_scales(self) -> Floats:
-        """Each feature's standard deviation; for a constant one its size, or else 1."""
-        spread = (self.x - self.x[:, :1]).std(axis=1)
-        return np.where(
-            spread > 1e-100, spread, np.where(np.abs(self.x[:, 0]) > 1e-100, np.abs(self.x[:, 0]), 1.0)
-        )
-
-
-class Engine(ABC):
-    """A windowed model without its river interface.
-
-    `settings` holds the values in force, in the order of `given`, which has NaN for those that are learnt.
-    """
-
-    head: ClassVar[type[Struct]]
-    most_points: ClassVar[int] = _NEVER
-
-    def __init__(self, window: int | None, span: Duration | None) -> None:
-        self.limit = (
-            _NEVER
-            if window is None
-            else whole(window, "window", 1, math.inf if self.most_points == _NEVER else self.most_points)
-        )
-        self.limit = min(self.limit, _NEVER)
-        self.span = math.inf if span is None else seconds(span, "span")
-        self.can_overflow = self.limit > self.most_points and self.span == math.inf
-        self.clock: Clock | None = None
-        self.tuner = Tuner()
-        self.features, self.given = Features(), self._given(Features())
-        self.settings = np.nan_to_num(list(self.given.values()), nan=1.0)
-        self.block: Block[Any] = self._lay(Points(np.empty((0, 0)), *np.empty((3, 0))), compute=False)
-        self._bind()
-
-    @abstractmethod
-    def _given(self, features: Features) -> dict[Label, float]:
-        """Every setting for these features. Raises if the model cannot have them."""
-
-    @abstractmethod
-    def _layout(self, features: int, capacity: int, extra: int) -> Layout[Any]: ...
-
-    @abstractmethod
-    def _write_settings(self, block: Block[Any], settings: Floats) -> None: ...
-
-    @abstractmethod
-    def _compute(self, block: Block[Any]) -> Block[Any]:
-        """Work out everything that follows from a block's points and settings."""
-
-    @abstractmethod
-    def _scales(self, points: Points) -> Floats:
-        """A first guess at every setting, from the spread of the data."""
-
-    @abstractmethod
-    def _objective(self, points: Points, thorough: bool) -> Objective | None:
-        """None if the points say nothing about the settings."""
-
-    @abstractmethod
-    def tuned(self) -> dict[str, Any]: ...
-
-    def _extra(self) -> int:
-        """A size that the layout depends on, beside the window's."""
-        return 0
-
-    @property
-    def learnt(self) -> NDArray[np.bool_]:
-        return np.isnan(list(self.given.values()))
-
-    @property
-    def count(self) -> int:
-        return int(self.block.head.window.count)
-
-    def slots(self) -> NDArray[np.int64]:
-        window = self.block.head.window
-        return np.arange(window.first, window.first + window.count) % int(window.capacity)
-
-    def points(self) -> Points:
-        block, slots = self.block, self.slots()
-        x = block["window.x"].reshape(len(self.features), block.head.window.capacity)
-        return Points(x[:, slots], *(block[f"window.{name}"][slots] for name in "ywt"))
-
-    def _lay(
-        self, points: Points, *, compute: bool = True, extra: int | None = None, room: int = 0
-    ) -> Block[Any]:
-        """A new block that holds these points under the present settings."""
-        features, count = points.x.shape
-        room = room or min(2 ** (count + HEADROOM).bit_length(), self.limit + 1)
-        capacity = -(-room // LANES) * LANES + LANES
-        block = Block(self._layout(features, capacity, self._extra() if extra is None else extra))
-        if hasattr(self, "block"):
-            header = slice(0, type(block.head.window).x.offset)
-            block.saved()[header] = self.block.saved()[header]
-        window = block.head.window
-        window.limit, window.span, window.features, window.capacity = (
-            self.limit,
-            self.span,
-            features,
-            capacity,
-        )
-        window.first, window.count, window.watching = 0, count, bool(self.learnt.any()) and self.watches
-        window.crowded = room - HEADROOM if room <= self.limit else _NEVER
-        window.tuning_due = window.tuning_due if self.learnt.any() else _NEVER
-        block["window.x"].reshape(features, capacity)[:, :count] = points.x
-        block["window.y"][:count], block["window.w"][:count], block["window.t"][:count] = (
-            points.y,
-            points.w,
-            points.t,
-        )
-        self._write_settings(block, self.settings)
-        return self._compute(block) if compute else block
-
-    watches = True
+class Engine(WindowState):
+    """A point with just the model's features takes a quick path; all else goes through a `Table`."""
 
     def _bind(self) -> None:
         """Make what the single-point calls need to be quick."""
+        super()._bind()
         names = self.features.names
-        self.address, self._width, self._point = (
-            self.block.address,
+        self._width, self._point = (
             len(names),
             self.block["window.point"].data,
         )
@@ -198,7 +68,7 @@ class Engine(ABC):
             plain = type(y) is not np.ndarray and -LARGEST <= y <= LARGEST and 1e-50 <= w <= 1e50
         except TypeError:
             plain = False
-        if plain and self.count_is_free and self._take(x):
+        if plain and not self.can_overflow and self._take(x):
             if self.span == math.inf:
                 outcome = self._learn_point(self.address, y, w, 0.0)
             elif t is None or self.clock is None:
@@ -210,8 +80,6 @@ class Engine(ABC):
             if outcome != windowed.REFUSED:
                 return
         self.learn_table(one_row(x), [y], [w], None if t is None else [t])
-
-    count_is_free = False  # whether the window has points and room for more, so that the quick path applies
 
     def hold(self, x: Any) -> None:
         """Put a query in hand, the slow and thorough way."""
@@ -242,7 +110,7 @@ class Engine(ABC):
     def learn_table(self, table: Table, y: Any, w: Any, t: Any) -> None:
         """Learn rows in order. Everything is checked before anything changes."""
         table, rows = self.features.named(table), len(table.values)
-        y, w = _targets(y, rows), _weights(w, rows)
+        y, w = checked_targets(y, rows), checked_weights(w, rows)
         clock, t = self._offsets(t, rows)
         if not w.all():
             table, y, t, w = replace(table, values=table.values[w > 0]), y[w > 0], t[w > 0], w[w > 0]
@@ -262,25 +130,6 @@ class Engine(ABC):
             if end in arrivals:
                 self.add_features(table, arrivals[end], end)
             start = end
-
-    def take_time_as_feature(self, lag: int) -> None:
-        """Get an empty engine ready for a Smoother."""
-        if lag >= self.limit:
-            raise ValueError(f"lag must be less than the window, {self.limit:,}, not {lag:,}")
-        self._adopt(
-            Features((0,), (0,), positional=True),
-            Points(np.empty((1, 0)), *np.empty((3, 0))),
-            {},
-            compute=False,
-        )
-
-    @abstractmethod
-    def prepare(self) -> None:
-        """Compile what growing and tuning need."""
-
-    def refuse_overflow(self, rows: int) -> None:
-        if self.can_overflow and self.count + rows > self.most_points:
-            raise ValueError(f"window=None holds at most {self.most_points:,} points here: set a window")
 
     def _offsets(self, t: Any, rows: int) -> tuple[Clock | None, Floats]:
         if self.span == math.inf or rows == 0:
@@ -329,105 +178,6 @@ class Engine(ABC):
         x = np.array([columns[name] for name in features.names]).reshape(len(features), len(points))
         self._adopt(features, replace(points, x=x), dict(zip(self.given, self.settings, strict=True)))
 
-    def _adopt(
-        self, features: Features, points: Points, known: dict[Label, float], *, compute: bool = True
-    ) -> None:
-        """Start from these points, and from the learnt settings that are `known`."""
-        self.features, self.given = features, self._given(features)
-        self.settings = np.array(
-            [known.get(label, 1.0) if value != value else value for label, value in self.given.items()]
-        )
-        self.unscaled = [
-            index for index, label in enumerate(self.given) if label not in known and self.learnt[index]
-        ]
-        self.block, self.tuner.challenger = self._lay(points, compute=compute), None
-        self.block.head.window.tuning_due = 0 if self.learnt.any() else _NEVER
-        self._bind()
-
-    unscaled: list[int] = []  # noqa: RUF012 (replaced, never changed) settings of features that have yet to vary
-
-    def take_over(self, other: "Engine") -> None:
-        """Carry on from another engine's window, under this one's settings."""
-        points = other.points().newest(self.limit)
-        if self.span < math.inf and len(points):
-            if other.span == math.inf:
-                raise ValueError("span cannot be set on a model whose points were learnt without times")
-            points = points.newest(len(points) - int((points.t[-1] - points.t <= self.span).argmax()))
-        self.clock, self.block.head.window.seen = other.clock, other.block.head.window.seen
-        self._adopt(other.features, points, dict(zip(other.given, other.settings, strict=True)))
-        self.care()
-
-    def care(self) -> None:
-        """Do what compiled code cannot: grow, and tune when that is due."""
-        if self._crowded():
-            self.block = self._grown()
-            self._bind()
-        window = self.block.head.window
-        if window.seen >= window.tuning_due and window.count:
-            self._tune_round()
-        self.count_is_free = self.count > 0 and not self.can_overflow
-
-    def _crowded(self) -> bool:
-        return bool(self.count >= self.block.head.window.crowded)
-
-    def _grown(self) -> Block[Any]:
-        return self._lay(self.points())
-
-    def knows_no_spread(self) -> bool:
-        """Whether there is no point yet, and so nothing to say how uncertain an estimate is."""
-        return self.count == 0 and bool(self.learnt.any())
-
-    def _tune_round(self) -> None:
-        window, points, learnt = self.block.head.window, self.points(), self.learnt
-        seen, drifted, settings = window.seen, bool(window.drifted), self.settings.copy()
-        objective = self._objective(points, thorough=False) if len(points) > 2 else None
-        if objective is None and len(points) < min(self.tuner.count, 3):
-            pass  # the window has just been emptied; what was learnt is the best there is
-        elif objective is None:
-            settings[learnt] = self._scales(points)[learnt]
-            self.tuner.schedule(len(points), seen, busy=False)
-        else:
-            settings[self.unscaled] = self._scales(points)[self.unscaled]
-            settings[learnt] = self.tuner.round(objective, settings[learnt], len(points), seen, drifted)
-        self.unscaled = []
-        window.drifted, window.tuning_due = 0, seen + self.tuner.interval
-        self._use(settings)
-
-    def tune(self) -> None:
-        points, learnt, settings = self.points(), self.learnt, self.settings.copy()
-        if learnt.any() and len(points) > 2 and (objective := self._objective(points, thorough=True)):
-            settings[learnt] = optimise(objective, settings[learnt])
-            self._use(settings)
-
-    def _use(self, settings: Floats) -> None:
-        if not np.array_equal(settings, self.settings):
-            self.settings = settings
-            self._write_settings(self.block, settings)
-            self.block = self._compute(self.block)
-            self._bind()
-
-    def save(self) -> tuple[dict[str, Any], memoryview]:
-        """Everything learnt: plain data, and the block's bytes."""
-        features = self.features
-        return {
-            "features": [features.names, features.sequence, features.positional],
-            "settings": self.settings.tolist(),
-            "clock": self.clock,
-            "tuner": asdict(self.tuner),
-            "sizes": [self.block.head.window.capacity, self._extra()],
-            "unscaled": self.unscaled,
-        }, self.block.saved()
-
-    def load(self, state: dict[str, Any], memory: bytes | memoryview) -> Self:
-        self.features = Features(*state["features"])
-        self.given, self.settings = self._given(self.features), np.array(state["settings"])
-        self.clock = state["clock"] and Clock(*state["clock"])
-        self.tuner, self.unscaled = Tuner(**state["tuner"]), state["unscaled"]
-        self.block = Block(self._layout(len(self.features), *state["sizes"]), memory)
-        self._bind()
-        self.count_is_free = self.count > 0 and not self.can_overflow
-        return self
-
     def __getstate__(self) -> Any:
         state, memory = self.save()
         transient = (
@@ -449,29 +199,3 @@ class Engine(ABC):
     def __setstate__(self, saved: Any) -> None:
         vars(self).update(saved[0])
         self.load(*saved[1:])
-
-
-def _column(values: Any, name: str, rows: int) -> Floats:
-    array = as_floats(values, name)
-    if array.shape != (rows,):
-        raise ValueError(f"{name} must have one value for each of the {rows:,} rows, not shape {array.shape}")
-    return array
-
-
-def _targets(y: Any, rows: int) -> Floats:
-    targets = _column(y, "y", rows)
-    if np.isnan(targets).any():
-        raise ValueError(f"y must be a number, not NaN or None (row {np.isnan(targets).argmax()})")
-    refuse_large(targets, "y")
-    return targets
-
-
-def _weights(w: Any, rows: int) -> Floats:
-    weights = _column(np.full(rows, 1.0 if w is None else w) if np.ndim(w) == 0 else w, "w", rows)
-    if (bad := ~((weights == 0) | ((weights >= 1e-50) & (weights <= 1e50)))).any():
-        raise ValueError(f"w must be 0, or from 1e-50 to 1e50, not {weights[bad][0]}")
-    return weights
-
-
-def window_runs(features: int, capacity: int) -> dict[str, int]:
-    return {"window.x": features * capacity, "window.y": capacity, "window.w": capacity, "window.t": capacity}

@@ -15,9 +15,11 @@ from streamkern.core.packs import LANES
 from streamkern.core.process import Process
 from streamkern.core.structs import Block, Floats, Layout
 from streamkern.models.durations import Duration, number, seconds
-from streamkern.models.engine import Engine, Label, Points, window_runs
+from streamkern.models.engine import Engine
 from streamkern.models.features import Features, per_feature
+from streamkern.models.points import Points, window_runs
 from streamkern.models.tuning import Objective
+from streamkern.models.window_state import Label
 
 MAX_WINDOW, MAX_PARTS = 8192, 16
 _TUNED_ON = 256  # the newest points that a round looks at, which bounds its cost

@@ -16,9 +16,11 @@ from streamkern.core.regression import MEAN, Regression
 from streamkern.core.structs import Block, Floats, Layout
 from streamkern.core.weights import EPANECHNIKOV, GAUSSIAN, KERNELS, TRICUBE
 from streamkern.models.durations import Duration, positive, whole
-from streamkern.models.engine import Engine, Label, Points, window_runs
+from streamkern.models.engine import Engine
 from streamkern.models.features import Features, PerFeature, Table, as_floats, many_rows, per_feature
+from streamkern.models.points import Points, window_runs
 from streamkern.models.tuning import Objective
+from streamkern.models.window_state import Label
 
 MAX_DEGREE, MAX_TERMS = 5, 500
 _FEWEST_CELLS = 32

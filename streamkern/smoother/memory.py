@@ -2,12 +2,16 @@
 
 import ctypes
 import functools
+import math
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from streamkern.core.adaptive.bank import colour
+from streamkern.core.adaptive.members import MEMBERS
+from streamkern.core.adaptive.tracker import Tracker
 from streamkern.core.rules.sources import LOOK_BACK
 from streamkern.core.rules.state import ALL, JOURNAL, NOT_WHOLE, Owed, Rules
 from streamkern.core.structs import Block, Layout
@@ -120,3 +124,14 @@ def trimmed(block: Block[Rules]) -> memoryview:
     if rules.tracked and not rules.lag and rules.journaled < JOURNAL and not rules.base:
         return saved[: 8 * (block.layout.spans["journal"].start + 2 * rules.journaled)]
     return saved
+
+
+def tracker_of(block: Block[Rules]) -> Tracker:
+    return Tracker.from_buffer(block["tracker"].data)
+
+
+def learnt(block: Block[Rules]) -> dict[str, float]:
+    tracker = tracker_of(block)
+    speed = math.exp(np.log([member.speed for member in MEMBERS]) @ np.array(tracker.bank.weight))
+    noise = tracker.deviation**2 * cast(Any, colour).py_func(tracker.bank)
+    return {"noise": noise, "correlation": tracker.bank.correlation, "timescale": tracker.unit / speed}

@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from streamkern.models.clock import time_array
 from streamkern.smoother import specs
+from streamkern.smoother.checks import check_rows
 from streamkern.smoother.estimates import Estimates
-from streamkern.smoother.smoother import Smoother, any_lag, check_rows
+from streamkern.smoother.smoother import Smoother, any_lag
 
 
 def smooth(

@@ -6,27 +6,24 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from streamkern.core.adaptive import bank, tracker
-from streamkern.core.adaptive.members import MEMBERS
+from streamkern.core.adaptive import tracker
 from streamkern.core.jit import entry
 from streamkern.core.rules import answers, journal, steps
 from streamkern.core.rules.state import ALL, JOURNAL, PAUSED, NoModel
 from streamkern.core.structs import Block, Floats, Struct
 from streamkern.core.window import LARGEST
 from streamkern.models.adaptive import Adaptive
-from streamkern.models.clock import Clock, time_array
-from streamkern.models.durations import positive, whole
-from streamkern.models.features import as_float, as_floats
+from streamkern.models.clock import Clock
+from streamkern.models.features import as_float
 from streamkern.smoother import memory, saving, specs
+from streamkern.smoother.checks import NO_FLAGS, check_rows, check_settings
 from streamkern.smoother.estimates import STATUSES, Estimate, Estimates, Status
 
 if TYPE_CHECKING:
     from streamkern.models.engine import Engine
 
-MAX_LAG = 10_000
 _CHUNK = 2048  # rows that a lagged smoother queues at a time
-_NO_FLOATS, NO_STAMPS, _NO_FLAGS = np.empty(0), np.empty(0, np.int64), np.empty(0, np.uint8)
-_ADAPTIVE = specs.describe(Adaptive())
+_NO_FLOATS, NO_STAMPS = np.empty(0), np.empty(0, np.int64)
 _new_tuple = tuple.__new__
 
 
@@ -190,7 +187,7 @@ class Smoother:
                 stamps[part],
                 asked[part],
                 _NO_FLOATS,
-                _NO_FLAGS,
+                NO_FLAGS,
                 0,
                 len(values[part]),
             )
@@ -235,13 +232,10 @@ class Smoother:
             entry(answers.settle_before, self._head)(self._address, self._model_address(), math.inf)
         return memory.deliver(self._block, self._clock)
 
-    def _tracker(self) -> tracker.Tracker:
-        return tracker.Tracker.from_buffer(self._block["tracker"].data)
-
     @property
     def doubted(self) -> bool:
         """Whether the latest reading is a jump that is not believed yet."""
-        gate = self._tracker().gate
+        gate = memory.tracker_of(self._block).gate
         return gate.run.length > 0 and not gate.followed and not self._block.head.leap.held
 
     def believe(self) -> Estimate:
@@ -263,14 +257,8 @@ class Smoother:
         if self._model is not None:
             return self._model  # type: ignore[no-any-return]
         model = Adaptive(self._settings["model"]["timescale"])
-        object.__setattr__(model, "_learnt", self._learnt)
+        object.__setattr__(model, "_learnt", lambda: memory.learnt(self._block))
         return model
-
-    def _learnt(self) -> dict[str, float]:
-        state = self._tracker()
-        speed = math.exp(np.log([member.speed for member in MEMBERS]) @ np.array(state.bank.weight))
-        noise = state.deviation**2 * bank.colour.py_func(state.bank)  # type: ignore[attr-defined]
-        return {"noise": noise, "correlation": state.bank.correlation, "timescale": state.unit / speed}
 
     @property
     def lag(self) -> int | str:
@@ -292,7 +280,7 @@ class Smoother:
     @property
     def usual_gap(self) -> float:
         """The usual time between readings, in the clock's unit; NaN at first."""
-        return self._tracker().pace.usual or math.nan
+        return memory.tracker_of(self._block).pace.usual or math.nan
 
     def same_settings(self, other: "Smoother") -> bool:
         return self._settings == other._settings
@@ -345,31 +333,10 @@ class Smoother:
         return type(self).from_bytes, (self.to_bytes(),)
 
     def __repr__(self) -> str:
-        model = " ".join(repr(self.model).split()).replace(" ( ", "(").replace(" )", ")")
+        model = specs.show(self._settings["model"])
         return f"Smoother({model}, lag={self.lag!r}, robust={self.robust}, wrap={self.wrap})"
-
-
-def check_settings(model: Any, lag: Any, robust: Any, wrap: Any) -> dict[str, Any]:
-    if not isinstance(robust, bool | np.bool_):
-        raise TypeError(f"robust must be True or False, not {robust!r}")
-    return {
-        "model": _ADAPTIVE if model is None else specs.describe(model),
-        "lag": lag if isinstance(lag, str) and lag == "all" else whole(lag, "lag", 0, MAX_LAG),
-        "robust": bool(robust),
-        "wrap": None if wrap is None else positive(wrap, "wrap"),
-    }
 
 
 def any_lag(model: Any, lag: int | str, robust: bool, wrap: float | None) -> Smoother:
     """A Smoother whose lag may be "all", in which case `flush` gives every estimate."""
     return object.__new__(Smoother)._start(check_settings(model, lag, robust, wrap))
-
-
-def check_rows(times: Any, values: Any, asked: Any) -> tuple[NDArray[Any], Floats, NDArray[np.uint8]]:
-    times, values = time_array(times), as_floats(values, "value")
-    asked = _NO_FLAGS if asked is None else np.ascontiguousarray(asked, bool).view(np.uint8)
-    if values.shape != times.shape or (asked is not _NO_FLAGS and asked.shape != times.shape):
-        raise ValueError(
-            f"there are {len(times):,} times, but values has shape {values.shape}: they must be of one length"
-        )
-    return times, values, asked

@@ -77,3 +77,12 @@ def build(spec: Spec) -> Any:
     from streamkern.models.nadaraya_watson import NadarayaWatson
 
     return {"NadarayaWatson": NadarayaWatson, "GaussianProcess": GaussianProcess}[name](**settings)
+
+
+def show(spec: Spec) -> str:
+    given = {
+        name: build(value) if isinstance(value, dict) else value
+        for name, value in spec.items()
+        if value is not None
+    }
+    return f"{given.pop('type')}({', '.join(f'{name}={value!r}' for name, value in given.items())})"

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from streamkern.models.clock import Clock
 from streamkern.smoother import saving
+from streamkern.smoother.checks import check_rows
 from streamkern.smoother.estimates import Estimates
-from streamkern.smoother.smoother import NO_STAMPS, Smoother, check_rows
+from streamkern.smoother.smoother import NO_STAMPS, Smoother
 
 Numbers = NDArray[np.integer[Any]]
 

@@ -31,6 +31,8 @@ class Bank(Struct):
     correlation: float  # of successive noise
     tails: float  # how often a reading has lately been over 2.5 deviations off
     last_reading: float
+    last_change: float
+    flowing: float  # from -1 to 1: how far successive changes have lately gone the same way
     last_surprise: float
     earlier_surprise: float  # a fading mean of those before it
     readings: float
@@ -139,7 +141,7 @@ def _likelihood(squares: Pack, tail: float) -> tuple[Pack, Pack]:
 
 
 @inlined
-def _learn_habits(bank: Bank, rate: Pack, surprise: float, unhurried: bool) -> None:
+def _learn_habits(bank: Bank, rate: Pack, surprise: float, change: float, unhurried: bool) -> None:
     """One step of online maximum likelihood for the switching, and the same in spirit for the noise."""
     bank.readings += 1
     excess = total(bank.weight * bank.switches)
@@ -152,7 +154,13 @@ def _learn_habits(bank: Bank, rate: Pack, surprise: float, unhurried: bool) -> N
     surprise = max(-1.8, min(1.8, surprise))
     evidence = surprise * (bank.last_surprise - 1.7 * bank.earlier_surprise)
     correlation = bank.correlation + (0.002 + 4 / (bank.readings + 50)) * evidence
-    bank.correlation = 0.0 if unhurried else min(max(correlation, 0.0), _MOST_CORRELATION)
+    # AR(1) noise turns back more often than not. Readings that flow on are signal, however fast.
+    turn = change * bank.last_change
+    bank.flowing += 0.01 * ((turn > 0) - (turn < 0) - bank.flowing)
+    bank.last_change = change
+    bank.correlation = (
+        0.0 if unhurried else max(min(correlation, _MOST_CORRELATION, 1.2 - 3 * bank.flowing), 0.0)
+    )
     bank.earlier_surprise += 0.16 * (bank.last_surprise - bank.earlier_surprise)
     bank.last_surprise = surprise
 
@@ -182,6 +190,6 @@ def step(
     found = _moments(filters, weight, scale)
     bank.weight = weight * scale
     filters.level -= found[0]
-    bank.last_reading = reading - found[0]
-    _learn_habits(bank, rate, surprise, crowd > 1.0)
+    change, bank.last_reading = reading - bank.last_reading, reading - found[0]
+    _learn_habits(bank, rate, surprise, change, crowd > 1.0)
     return found

@@ -34,7 +34,9 @@ class Pace(Struct):
     ties: float  # readings since the clock last moved
     usual: float
     lately: float
-    scatter: float  # the mean distance of a gap from the usual one
+    last: float
+    tick: float  # the latest gap that was much like the one before it
+    regularity: float  # the share of such gaps lately
 
 
 @compiled
@@ -93,9 +95,16 @@ def keep_pace(pace: Pace, gap: float) -> None:
     if pace.gaps == 0.0:
         pace.usual = pace.lately = gap
     pace.gaps = min(pace.gaps + 1, 256.0)
-    share, departure = 1 / pace.gaps, min(gap, 6 * pace.usual) - pace.usual
-    pace.usual += share * departure
-    pace.scatter += max(share, 1 / 64) * (abs(departure) - pace.scatter)
+    ticked = abs(gap - pace.last) < 0.05 * gap
+    pace.last, pace.tick = gap, gap if ticked else pace.tick
+    pace.regularity += (ticked - pace.regularity) * (1 / 16)
+    pace.usual += (min(gap, 6 * pace.usual) - pace.usual) * (1 / pace.gaps)
     pace.lately += (min(gap, 6 * pace.lately) - pace.lately) * (1 / 32)
     if not 0.3 * pace.usual < pace.lately < 3 * pace.usual:
         pace.usual, pace.gaps = pace.lately, 8.0
+
+
+@inlined
+def long_silence(pace: Pace) -> float:
+    """A gap that would hardly come about by chance."""
+    return 4 * pace.tick if pace.regularity > 0.25 else 12 * pace.usual

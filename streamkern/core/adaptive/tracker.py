@@ -153,7 +153,7 @@ def _end_run(
     if not far and abs(offset) < 0.8 * abs(departure):
         # Back on the old track. A sensor that reports on change vouches for a jump by falling silent.
         silence = time - lane(door.run.times, length - 1)
-        vouched = silence > (1.5 * pace.usual + 10 * pace.scatter) * (1 if length > 1 else 3)
+        vouched = silence > noise.long_silence(pace) * (1 if length > 1 else 3)
         close_run(tracker, options, trail, outcome, vouched and pace.usual > 0)
     elif length > 1 and door.followed and door.shape == gate.LEVEL and departure * departure > 50 * scatter:
         close_run(tracker, options, trail, outcome, True)  # a new level, and then something else

@@ -78,6 +78,16 @@ def _always(_: Windowed) -> bool:
     return True
 
 
+@inlined
+def _empty(model: Windowed) -> None:
+    windowed.empty(model)
+
+
+@inlined
+def _wants_care(model: Windowed) -> bool:
+    return bool(windowed.wants_care(model))
+
+
 def _either(without_model: Operation, with_model: Operation) -> Operation:
     return by_model({NoModel: without_model, Regression: with_model, Process: with_model})
 
@@ -86,6 +96,6 @@ is_windowed = _either(_nothing, _always)
 outlook = _either(_tracker_outlook, _model_outlook)
 noise = _either(_tracker_noise, _model_noise)
 teach = _either(_nothing_to_teach, _teach)
-empty = _either(_nothing, windowed.empty)
+empty = _either(_nothing, _empty)
 must_settle = _either(_never, _must_settle)
-wants_care = _either(_nothing, windowed.wants_care)
+wants_care = _either(_nothing, _wants_care)

@@ -1,0 +1,59 @@
+"""The window's points as arrays, and the checks on the columns that come with them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from streamkern.core.structs import Floats
+from streamkern.models.features import as_floats, refuse_large
+
+
+@dataclass(frozen=True)
+class Points:
+    """The window's points, oldest first."""
+
+    x: Floats  # features × points
+    y: Floats
+    w: Floats
+    t: Floats
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def newest(self, count: int) -> "Points":
+        start = max(len(self) - count, 0)
+        return Points(self.x[:, start:], self.y[start:], self.w[start:], self.t[start:])
+
+    def feature_scales(self) -> Floats:
+        """Each feature's standard deviation; for a constant one its size, or else 1."""
+        spread = (self.x - self.x[:, :1]).std(axis=1)
+        return np.where(
+            spread > 1e-100, spread, np.where(np.abs(self.x[:, 0]) > 1e-100, np.abs(self.x[:, 0]), 1.0)
+        )
+
+
+def _column(values: Any, name: str, rows: int) -> Floats:
+    array = as_floats(values, name)
+    if array.shape != (rows,):
+        raise ValueError(f"{name} must have one value for each of the {rows:,} rows, not shape {array.shape}")
+    return array
+
+
+def checked_targets(y: Any, rows: int) -> Floats:
+    targets = _column(y, "y", rows)
+    if np.isnan(targets).any():
+        raise ValueError(f"y must be a number, not NaN or None (row {np.isnan(targets).argmax()})")
+    refuse_large(targets, "y")
+    return targets
+
+
+def checked_weights(w: Any, rows: int) -> Floats:
+    weights = _column(np.full(rows, 1.0 if w is None else w) if np.ndim(w) == 0 else w, "w", rows)
+    if (bad := ~((weights == 0) | ((weights >= 1e-50) & (weights <= 1e50)))).any():
+        raise ValueError(f"w must be 0, or from 1e-50 to 1e50, not {weights[bad][0]}")
+    return weights
+
+
+def window_runs(features: int, capacity: int) -> dict[str, int]:
+    return {"window.x": features * capacity, "window.y": capacity, "window.w": capacity, "window.t": capacity}
