@@ -1,0 +1,80 @@
+"""Local times to UTC, through the changes to and from summer time."""
+
+import re
+from collections import Counter
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import numpy as np
+
+from streamkern.logs.cells.doubt import Doubt
+from streamkern.logs.cells.stamps import SECOND, Ints
+from streamkern.logs.options import LogError
+
+_MINUTE = 60 * SECOND
+_QUARTER = 15 * _MINUTE  # zones change their offset on a quarter hour
+
+
+def zone_named(name: str) -> tzinfo:
+    if name.upper() in ("Z", "UTC", "GMT"):
+        return UTC
+    if fixed := re.fullmatch(r"(?:UTC|GMT)?([-+])([01]?\d)(?::?([0-5]\d))?", name.upper()):
+        offset = timedelta(hours=int(fixed[2]), minutes=int(fixed[3] or 0))
+        return timezone(-offset if fixed[1] == "-" else offset)
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise LogError(
+            f"--tz takes a zone such as Europe/Berlin or an offset such as -04:00, not {name!r}"
+        ) from None
+
+
+class LocalTime:
+    """Places each stream's local times. The doubled hour is told apart by the order of the rows."""
+
+    def __init__(self, zone: tzinfo) -> None:
+        self.zone = zone
+        self.latest: dict[str, int] = {}  # by key: the last time placed in a doubled hour
+        self._seen: Counter[tuple[str, int]] = Counter()
+        self._rows_a_time: int | None = None
+
+    def to_utc(self, local: Ints, keys: list[str], key_codes: Ints) -> Ints:
+        quarters, which = np.unique(local // _QUARTER, return_inverse=True)
+        before, after = (self._offsets(quarters, fold)[which] for fold in (0, 1))
+        times = local - before
+        if self._rows_a_time is None and len(local):
+            self._rows_a_time = _usual_repeats(local[:5000], key_codes[:5000])
+        for row in np.flatnonzero(before != after).tolist():
+            if before[row] > after[row]:
+                times[row] = self._in_doubled_hour(keys[key_codes[row]], times[row], local[row] - after[row])
+            elif local[row] % _QUARTER or len(set(self._around(local[row] // _QUARTER - 1))) > 1:
+                moment = np.datetime64(int(local[row]) // SECOND, "s")
+                question = f"{moment} was skipped in {self.zone}; give --tz a fixed offset such as +01:00"
+                raise Doubt(row, question, lambda _: False)
+        return times
+
+    def _in_doubled_hour(self, key: str, first: int, second: int) -> int:
+        previous = self.latest.get(key, first - _MINUTE)
+        went_back = first < previous - 10 * _MINUTE
+        repeated = False
+        if first % _MINUTE == 0 and self._rows_a_time:  # an hourly log repeats a time without going back
+            self._seen[key, first] += 1
+            repeated = self._seen[key, first] > self._rows_a_time
+        self.latest[key] = int(second if went_back else first)
+        return second if went_back or repeated else first
+
+    def _around(self, quarter: int) -> list[int]:
+        return [int(self._offsets(np.array([quarter]), fold)[0]) for fold in (0, 1)]
+
+    def _offsets(self, quarters: Ints, fold: int) -> Ints:
+        epoch = datetime(1970, 1, 1)
+        moments = ((epoch + timedelta(minutes=15 * n)).replace(fold=fold) for n in quarters.tolist())
+        offsets = (self.zone.utcoffset(moment) or timedelta() for moment in moments)
+        return np.array([int(offset.total_seconds()) * SECOND for offset in offsets], np.int64)
+
+
+def _usual_repeats(times: Ints, key_codes: Ints) -> int:
+    """How many rows a stream has for each time; 0 if that varies, as under a coarse clock."""
+    counts = Counter(Counter(zip(times.tolist(), key_codes.tolist(), strict=True)).values())
+    usual, share = min(counts.items(), key=lambda item: (-item[1], item[0]))
+    return usual if counts.total() - share <= max(4, share // 10) and usual <= 8 else 0

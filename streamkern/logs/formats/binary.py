@@ -1,0 +1,122 @@
+"""Parquet files and spreadsheets."""
+
+import io
+import zipfile
+from collections.abc import Iterator
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from streamkern.logs.formats.layout import column_kinds, first_row, header, is_comment
+from streamkern.logs.formats.table import CHUNK_ROWS, Chunk, Table, unique_names
+from streamkern.logs.names import listed
+from streamkern.logs.options import MAX_DOCUMENT_BYTES, LogError, check_width
+
+PARQUET = b"PAR1"
+WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def parquet_table(file: Path | io.BytesIO) -> Table:
+    return Table("Parquet", _parquet_chunks(file))
+
+
+def _parquet_chunks(file: Path | io.BytesIO) -> Iterator[Chunk]:
+    import pyarrow.parquet as parquet
+
+    try:
+        with parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 20) as reader:
+            width = len(reader.schema)
+            check_width(width)
+            row = 1
+            for batch in reader.iter_batches(min(CHUNK_ROWS, (1 << 20) // max(width, 1)), use_threads=False):
+                table = pa.Table.from_batches([batch])
+                while any(pa.types.is_struct(kind) for kind in table.schema.types):
+                    table = table.flatten()
+                columns = (_simplified(column.combine_chunks()) for column in table.columns)
+                names = unique_names(table.column_names)
+                yield Chunk(dict(zip(names, columns, strict=True)), np.arange(row, row + len(table)))
+                row += len(table)
+    except (pa.ArrowException, OSError) as error:
+        raise LogError(f"the Parquet file is damaged or unfinished ({error})") from None
+
+
+def _simplified(cells: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary_decode()
+    if pa.types.is_duration(cells.type):
+        return pa.array(cells.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
+    is_text = pa.types.is_large_string(cells.type) or pa.types.is_string_view(cells.type)
+    return cells.cast(pa.string()) if is_text else cells
+
+
+def workbook_table(file: Path | io.BytesIO, sheet: str | None) -> Table:
+    """The named sheet, or the one with most rows of data."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        _check_unpacked_size(file)
+        with file.open("rb") if isinstance(file, Path) else io.BytesIO(file.getvalue()) as content:
+            book = CalamineWorkbook.from_filelike(content)
+        if sheet is not None and sheet not in book.sheet_names:
+            raise LogError(f"--sheet: there is no sheet {sheet!r}; the sheets are {listed(book.sheet_names)}")
+        sheets = [
+            book.get_sheet_by_name(name, load_merged_cells=False)
+            for name in ([sheet] if sheet else book.sheet_names)
+        ]
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise LogError(f"not a spreadsheet that can be read; unpack a zip archive first ({error})") from None
+    for one in sorted(sheets, key=lambda one: -one.height):
+        check_width(one.width)
+        kind = f"sheet {one.name}" + (f" of {len(sheets)} (see --sheet)" if len(sheets) > 1 else "")
+        if one.start and (table := _sheet_table(kind, one.to_python(), one.start[0] + 1)):
+            return table
+    return Table("spreadsheet", iter(()))
+
+
+def _check_unpacked_size(file: Path | io.BytesIO) -> None:
+    if zipfile.is_zipfile(file):
+        with zipfile.ZipFile(file) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_DOCUMENT_BYTES:
+                raise LogError(
+                    f"the workbook unpacks to over {MAX_DOCUMENT_BYTES >> 20} MB, which is the limit"
+                )
+
+
+def _sheet_table(kind: str, rows: list[list[Any]], first_line: int) -> Table | None:
+    head = [[_text(cell) for cell in row] for row in rows[:300]]
+    head = [[""] if is_comment(row[0]) and not any(row[1:]) else row for row in head]
+    width, kinds = column_kinds([row for row in head if any(row)][-40:])
+    start = first_row(head, width, kinds)
+    if start is None:
+        return None
+    names = header(head[:start], head[start], width)
+    columns = unique_names(names or (["value"] if width == 1 else [""] * width))
+
+    def chunks() -> Iterator[Chunk]:
+        for at in range(start, len(rows), CHUNK_ROWS):
+            some = rows[at : at + CHUNK_ROWS]
+            cells = dict(zip(columns, map(_column, zip(*some, strict=True)), strict=True))
+            yield Chunk(cells, np.arange(len(some)) + first_line + at)
+
+    return Table(kind, chunks(), named=names is not None, fixed=False, blank_rows=True)
+
+
+def _column(cells: tuple[Any, ...]) -> pa.Array:
+    if all(type(cell) is float or cell == "" for cell in cells):
+        return pa.array([None if cell == "" else cell for cell in cells], pa.float64())
+    return pa.array(list(map(_text, cells)), pa.string())
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, timedelta):
+        minutes, seconds = divmod(cell.total_seconds(), 60)
+        return f"{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
+    if isinstance(cell, float):
+        text = repr(cell).removesuffix(".0")
+        return (
+            text + "0" if text[-4:-3] == "." and "e" not in text else text
+        )  # 1.2340 cannot be taken for thousands
+    return str(cell)

@@ -1,0 +1,190 @@
+"""Tells a source's format from its content, and opens it as tables."""
+
+import io
+import itertools
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from streamkern.logs.formats import binary, pairs, records
+from streamkern.logs.formats.delimited import Delimited
+from streamkern.logs.formats.layout import SEPARATORS, Layout, find_layout, is_comment
+from streamkern.logs.formats.lines import Arrivals, Block, blocks
+from streamkern.logs.formats.sources import Piece, Source
+from streamkern.logs.formats.table import Chunk, Table, Unread, excerpt
+from streamkern.logs.options import MAX_DOCUMENT_BYTES, LogError, ReadOptions
+
+_HEAD_LINES = 1000
+_HEAD_BYTES = 1 << 20
+_SETTLE_SECONDS = 0.1  # a pipe that is this quiet has given what it has
+_GUESS_SECONDS = 1.2  # and after this long, a single line must do
+_BUSY_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class _Form:
+    kind: str
+    layout: Layout | None = None
+    start: int = field(default=0, compare=False)
+    sure: bool = field(default=True, compare=False)
+    plausible: bool = field(default=True, compare=False)
+
+
+def tables(source: Source, options: ReadOptions, note: Callable[[str], None]) -> Iterator[Table]:
+    """One table, or more if a followed file is rotated. Each must be read to its end before the next."""
+    for pieces in source.files(note):
+        first = next(pieces)
+        pieces = itertools.chain([first], pieces)
+        if first.data.startswith((binary.PARQUET, *binary.WORKBOOKS)):
+            yield _binary_table(source, first, pieces, options)
+        else:
+            yield from _TextReader(source, pieces, options).tables()
+
+
+def _binary_table(source: Source, first: Piece, pieces: Iterator[Piece], options: ReadOptions) -> Table:
+    if source.follow or options.stamps_arrival:
+        raise LogError("--follow and --time now need a log of text lines")
+    file = source.path
+    if file is not None and not source.live:
+        with file.open("rb") as content:
+            file = file if content.read(4) == first.data[:4] else None  # else it was gzipped
+    whole = file if file is not None and not source.live else _gathered(pieces)
+    is_parquet = first.data.startswith(binary.PARQUET)
+    return binary.parquet_table(whole) if is_parquet else binary.workbook_table(whole, options.sheet)
+
+
+def _gathered(pieces: Iterator[Piece]) -> io.BytesIO:
+    whole = io.BytesIO()
+    for piece in pieces:
+        if whole.write(piece.data) and whole.tell() > MAX_DOCUMENT_BYTES:
+            raise LogError(f"over {MAX_DOCUMENT_BYTES >> 20} MB of this format must come as a plain file")
+    return whole
+
+
+class _TextReader:
+    def __init__(self, source: Source, pieces: Iterator[Piece], options: ReadOptions) -> None:
+        self._source = source
+        self._options = options
+        self._arrivals = Arrivals() if options.stamps_arrival else None
+        self._blocks = self._whole_lines(blocks(pieces, self._arrivals))
+        self._misfits: Block | None = None
+        self._ended = False
+
+    def _whole_lines(self, all_blocks: Iterator[Block]) -> Iterator[Block]:
+        for block in all_blocks:
+            if block.unfinished and self._source.stop.is_set():  # stopped in the middle of a line
+                block = Block(block.data[: block.data.rfind(b"\n", 0, -1) + 1], block.line, block.count - 1)
+            yield block
+
+    def tables(self) -> Iterator[Table]:
+        head: Block | None = Block(b"", 1, 0)
+        corrects = False
+        while head is not None:
+            head, form = self._gather(head)
+            if form is None:
+                if head.data.strip() and not self._source.live:
+                    raise LogError(f"found no rows of numbers; it starts {excerpt(head.head(1)[0])}")
+                return
+            self._misfits = None
+            rest = self._blocks if form.sure else self._while_it_fits(form)
+            table = self._open(form, head, itertools.chain([head.after(form.start)], rest))
+            table.arrivals, table.corrects = self._arrivals, corrects
+            table.patient = self._ended or head.count >= _HEAD_LINES
+            yield table
+            head, corrects = self._misfits, True
+
+    def _gather(self, head: Block) -> tuple[Block, _Form | None]:
+        """Read until the form is clear. A live source is not kept waiting for more lines than that takes."""
+        began = heard = None
+        form, judged = None, -1
+        for block in self._blocks:
+            now = time.monotonic()
+            head, began = head + block if block.count else head, began or now
+            heard = now if block.count or heard is None else heard
+            full = len(head.data) >= _HEAD_BYTES and head.count > 1
+            if full or (self._source.live and (now - heard > _SETTLE_SECONDS or now - began > _BUSY_SECONDS)):
+                if judged != head.count:
+                    form, judged = self._form(head, ended=False), head.count
+                if form and (full or form.sure or (form.plausible and now - heard > _GUESS_SECONDS)):
+                    return head, _Form(form.kind, form.layout, form.start, sure=full or form.sure)
+                if full and not self._source.live:
+                    return head, None
+                if head.count >= _HEAD_LINES and form is None:  # talk, with no readings yet
+                    head, judged = head.after(head.count - 10), -1
+        self._ended = True
+        form = self._form(head, ended=True)
+        return head, form and _Form(form.kind, form.layout, form.start)
+
+    def _while_it_fits(self, guess: _Form) -> Iterator[Block]:
+        """Pass blocks on, unless the next lines show that the guess was made from a banner or a torn line."""
+        fitting = 0
+        for block in self._blocks:
+            form = self._form(block, ended=False) if block.count and fitting < 3 else None
+            if form and form.plausible and _shape(form) != _shape(guess):
+                self._misfits = block
+                return
+            fitting += block.count if form else 0
+            yield block
+
+    def _form(self, head: Block, *, ended: bool) -> _Form | None:
+        lines = head.head(_HEAD_LINES)
+        if records.is_document(lines[:50]) and (ended or not self._source.follow):
+            alone = (
+                len(lines) == 1 and not ended and bool(records.record_in(head.data[:_HEAD_BYTES]))
+            )  # more lines may follow
+            return _Form("JSON Lines", sure=False) if alone else _Form("JSON")
+        body = [line for line in lines if line.strip() and not is_comment(line)][-20:]
+        is_record = [bool(records.record_in(line.encode())) for line in body]
+        if any(is_record[-2:]) or 2 * sum(is_record) > len(body):
+            return _Form("JSON Lines")
+        if not self._options.separator and (labels := pairs.labels_of(body)):
+            return _Form(
+                "label:value pairs", None, pairs.first_whole(lines), sure=len(set(labels)) < len(labels)
+            )
+        layout = find_layout(lines, self._options)
+        if layout is None:
+            return None
+        width = len(layout.names)
+        timed = width == 1 or self._options.time or self._options.rate
+        headed = layout.named and width > 1 and (layout.separator != " " or layout.purity > 0.7)
+        plausible = headed or layout.purity > 0.5 or layout.rows > 2
+        sure = headed or (plausible and layout.rows >= (2 if timed else 5))
+        kind = (
+            f"text with {SEPARATORS.get(layout.separator, repr(layout.separator))}"
+            if width > 1
+            else "one column"
+        )
+        return _Form(kind, layout, layout.start, sure, plausible)
+
+    def _open(self, form: _Form, head: Block, body: Iterable[Block]) -> Table:
+        paths = (*self._options.time, *self._options.value, *self._options.by)
+        if form.kind == "JSON":
+            return Table(form.kind, records.document_chunks(body, paths), fixed=False)
+        if form.kind == "JSON Lines":
+            return Table(form.kind, records.line_chunks(body, paths), fixed=False)
+        kind = form.kind + (f", data from line {head.line + form.start}" if form.start > 1 else "")
+        if form.layout is None:
+            return Table(kind, _noting(head, form, pairs.pair_chunks(body)), fixed=False, sparse=True)
+        return Table(
+            kind,
+            _noting(head, form, Delimited(form.layout).chunks(body)),
+            named=form.layout.named,
+            blank_rows=True,
+        )
+
+
+def _shape(form: _Form) -> tuple[str, int]:
+    return form.kind, len(form.layout.names) if form.layout else 0
+
+
+def _noting(head: Block, form: _Form, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """Without a header, what stands above the data may be a torn row, so it counts as unread."""
+    for index, chunk in enumerate(chunks):
+        if index == 0 and not (form.layout and form.layout.named):
+            above = enumerate(head.head(form.start), head.line)
+            chunk.unread[:0] = [
+                Unread(n, f"above the data: {excerpt(line)}")
+                for n, line in above
+                if line.strip() and not is_comment(line)
+            ]
+        yield chunk

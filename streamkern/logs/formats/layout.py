@@ -1,0 +1,252 @@
+"""Finds the table among a file's first lines: its separator, its header and its first row."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from streamkern.logs.cells.text import Kind, kind_of, plain
+from streamkern.logs.formats.table import unique_names, unnamed
+from streamkern.logs.names import is_time_name
+from streamkern.logs.options import LogError, ReadOptions, check_width
+
+Row = Sequence[str]
+
+COMMENT_MARKS = ("#", "//", "%")
+SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
+MONITOR_STAMP = re.compile(r"(?m)^(\d\d:\d\d:\d\d\.\d+) -> ")  # as a serial monitor adds to each line
+_TYPED = (Kind.NUMBER, Kind.TIME)
+_BODY_ROWS = 40
+_UNIT = re.compile(
+    r"|[\[(].*[\])]|.{1,3}|.*[°%/].*|[ymdhs:./ -]+|deg.*|volts?|m?bar|sec.*|avg|smp", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: tuple[str, ...]
+    separator: str = ","
+    named: bool = field(default=False, compare=False)
+    start: int = field(default=0, compare=False)  # the index of the first line of data
+    above: frozenset[str] = field(default=frozenset(), compare=False)  # lines that a restart may repeat
+    rows: int = field(default=0, compare=False)  # how many lines were seen to fit
+    purity: float = field(default=0, compare=False)  # the share of their text that is numbers and times
+
+
+def split(line: str, separator: str) -> list[str]:
+    line = MONITOR_STAMP.sub(lambda stamp: stamp[1] + separator, line)
+    if separator == " ":
+        line = " ".join(line.split())
+    if '"' not in line or len(line) >= csv.field_size_limit():
+        return line.split(separator)
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+
+
+def is_comment(line: str) -> bool:
+    line = line.lstrip(' "')
+    return line.startswith(COMMENT_MARKS) and not re.match(r"#(N/A|NV|DIV/0!|VALUE!|NUM!|\d+[,;\t])", line)
+
+
+def find_layout(lines: Sequence[str], options: ReadOptions) -> Layout | None:
+    """The best reading of these lines as delimited text, if they hold any data."""
+    hint = re.match(r'"?sep=(.)', lines[0]) if lines else None
+    given = _separator_named(options.separator) if options.separator else hint and hint[1]
+    separators = [given] if given else [mark for mark in SEPARATORS if mark != options.decimal]
+    best, best_score = None, 0.0
+    for separator in separators:
+        if given or separator == ";" or any(separator in line for line in lines[-_BODY_ROWS:]):
+            layout, score = _try(lines, separator)
+            if separator == " " and best and best.named and len(best.names) > 1:
+                score /= 2  # spaces are as likely to lie inside cells
+            if score > best_score:
+                best, best_score = layout, score
+    if best and not given:
+        _refuse_split_decimals(best, lines)
+    return best
+
+
+def _try(lines: Sequence[str], separator: str) -> tuple[Layout | None, float]:
+    def cells(line: str) -> Row:
+        return split(
+            line.lstrip(" #/%") if is_comment(line) and line.strip("#" + separator) else line, separator
+        )
+
+    body = [line for line in lines if line.strip(separator + ' "') and not is_comment(line)][-_BODY_ROWS:]
+    check_width(max((line.count(separator) for line in body if separator != " "), default=0))
+    split_body = [split(line, separator) for line in body]
+    width, kinds = column_kinds(split_body)
+    rows = [[] if is_comment(line) else split(line, separator) for line in lines if width]
+    start = first_row(rows, width, kinds)
+    if start is None or (width == 1 and kinds[0] is Kind.TIME):
+        return None, 0
+    above = [_best_split(line, cells(line), width) for line in lines[max(0, start - 30) : start]]
+    quoted = lines[start].lstrip().startswith('"') or separator in " \t"
+    names = header(above, rows[start], width, row_labels=quoted)
+    fitting = [row for row in split_body if _fits(row, width, kinds)]
+    typed = sum(len(cell) for row in fitting for cell in row if kind_of(cell) in _TYPED)
+    purity = typed / max(1, sum(len(cell) for row in fitting for cell in row))
+    exact = names is not None and any(len(row) == width for row in above if len(row) > 1)
+    bonus = 0 if width == 1 else (0.5 * exact + 0.05) * (0.5 if separator == " " else 1)
+    layout = Layout(
+        tuple(unique_names(names or (["value"] if width == 1 else [""] * width))),
+        separator,
+        named=names is not None,
+        start=start,
+        above=frozenset(line for line in lines[:start] if names),
+        rows=len(fitting),
+        purity=purity,
+    )
+    return layout, len(fitting) / len(body) * (purity + bonus)
+
+
+def column_kinds(body: Sequence[Row]) -> tuple[int, dict[int, Kind]]:
+    """The usual width of the rows that hold data, and which of their columns are numbers or times."""
+    data = [row for row in body if any(kind_of(cell) in _TYPED for cell in row[:64])]
+    widths = Counter(map(len, data))
+    if not widths:
+        return 0, {}
+    width = max(widths, key=lambda width: (widths[width], width))  # of equals the wider: a line may be torn
+    check_width(width)
+    kinds = {}
+    for column in range(min(width, 64)):
+        votes = Counter(kind_of(row[column]) for row in reversed(data) if len(row) == width)
+        del votes[Kind.MISSING]
+        if votes and (kind := votes.most_common(1)[0][0]) in _TYPED:
+            kinds[column] = kind
+    return width, kinds
+
+
+def _fits(row: Row, width: int, kinds: dict[int, Kind]) -> bool:
+    """Whether a row is data: it has the time that the others have, or else starts as they do."""
+    found = {column: kind_of(row[column]) for column in kinds if column < len(row)}
+    if Kind.TIME in kinds.values():
+        return len(row) > min(1, width - 1) and any(found[n] is kinds[n] is Kind.TIME for n in found)
+    telling = [kind for kind in found.values() if kind is not Kind.MISSING]
+    if width == 1 and len(row) == 1 and row[0].strip().lower() in ("nan", "null"):
+        return True
+    return len(row) >= width and not any(row[width:]) and bool(telling) and telling[0] is Kind.NUMBER
+
+
+def first_row(rows: Sequence[Row], width: int, kinds: dict[int, Kind]) -> int | None:
+    """The index of the first row of data."""
+    fits = (index for index, row in enumerate(rows) if _fits(row, width, kinds))
+    start = next(fits, None)
+    if start is None or width < 2 or any(_is_header(row, width) for row in rows[max(0, start - 4) : start]):
+        return start
+    # Details of the export can look like data; then a header follows them.
+    for index in range(start + 1, min(start + 30, len(rows))):
+        if _is_header(rows[index], width) and any(map(is_time_name, rows[index])):
+            return next((later for later in fits if later > index), start)
+    return start
+
+
+def _is_header(row: Row, width: int) -> bool:
+    return len(row) >= width and sum(kind_of(cell) is Kind.TEXT for cell in row) >= max(2, width - 1)
+
+
+def header(above: Sequence[Row], first: Row, width: int, *, row_labels: bool = False) -> list[str] | None:
+    """The names of the columns: the fullest row above the data that is not a row of units."""
+    best, best_rank = None, None
+    for index, row in enumerate(above):
+        cells = [plain(cell) if cell.strip().endswith('"') else cell.strip() for cell in row]
+        while len(cells) > width and not cells[-1]:
+            cells.pop()
+        texts = {cell for cell in cells if kind_of(cell) is Kind.TEXT}
+        timed = any(map(is_time_name, texts))
+        numeric = any(kind_of(cell) in _TYPED for cell in cells)
+        if (
+            not texts
+            or (numeric and not (timed and len(cells) == width > 2))
+            or not _names_columns(cells, first)
+        ):
+            continue
+        is_units = all(_UNIT.fullmatch(cell) for cell in cells)
+        rank = (
+            len(cells) == width,
+            min(len(set(cells) - {""}) + timed, width),
+            not is_units,
+            timed,
+            index * (not is_units),
+        )
+        if best_rank is None or rank > best_rank:
+            best, best_rank = cells, rank
+    return None if best is None else _widened(best, first, width, row_labels)
+
+
+def _names_columns(cells: Row, first: Row) -> bool:
+    """Whether these cells could name the columns of that row, and are not a title or a banner."""
+    used = max((position for position, cell in enumerate(first, 1) if cell.strip()), default=0)
+    if len(cells) == 1:
+        prose = len(re.sub(r"[\[(].*[\])]", "", cells[0]).split()) > 2 or re.search(
+            r"[.!:=*]$|: |\d\.\d|\ufffd", cells[0]
+        )
+        return (
+            used == 1
+            and not prose
+            and not re.search(r"boot|ready|start|init|setup|done|0x|\bok\b", cells[0].lower())
+        )
+    if any(re.search(r":0x|\.\.\.|\ufffd{2}", cell) for cell in cells):
+        return False
+    timed = any(map(is_time_name, cells))
+    return len(first) + (len(first) > 1) >= len(cells) >= used - 1 or (
+        timed and (len(cells) > len(first) > 1 or 2 * len(cells) >= used)
+    )
+
+
+def _widened(names: list[str], first: Row, width: int, row_labels: bool) -> list[str]:
+    """Make up for a header that is shorter than the rows."""
+    if len(names) == width - 1 and len(first) == width and first[-1].strip():
+        kinds = [kind_of(cell) for cell in first]
+        for column in range(width - 1):
+            if kinds[column] is kinds[column + 1] is Kind.TIME:  # one name over a date and its time
+                return [*names[: column + 1], f"{names[column]} (time)", *names[column + 1 :]]
+        if row_labels and kinds[0] is not Kind.TIME and (kinds[1] is Kind.TIME or first[0].strip().isdigit()):
+            return ["", *names]  # as R writes its tables
+    return names + [""] * (width - len(names))
+
+
+def _best_split(line: str, cells: Row, width: int) -> Row:
+    """A header may be spaced differently from its rows."""
+    if len(cells) == width or '"' in line:
+        return cells
+    line = line.strip().lstrip("#/% ")
+    others = (re.split(pattern, line) for pattern in (r"\s{2,}|\t", r"\s+(?![\[(])", r"\s*[,;]\s*"))
+    return next((row for row in others if len(row) == width and any(map(is_time_name, row))), cells)
+
+
+def _refuse_split_decimals(layout: Layout, lines: Sequence[str]) -> None:
+    """With commas both between fields and in numbers, the rows are wider than their header."""
+    if layout.separator != "," or len(layout.names) < 2:
+        return
+    row = split(lines[layout.start], ",")
+    where = f"line {layout.start + 1}"
+    if (
+        layout.named
+        and layout.names[-1] == unnamed(len(row))
+        and row[-1].isdigit()
+        and row[-2].lstrip("-").isdigit()
+    ):
+        if not any(len(split(line, ",")) == len(row) for line in layout.above):
+            raise LogError(
+                f"{where} has more fields than the header; with decimal commas, separate fields by ;"
+            )
+    elif (
+        layout.start == 1
+        and not layout.named
+        and _names_columns([lines[0]], ["0"])
+        and kind_of(lines[0]) is Kind.TEXT
+    ):
+        pairs = [re.fullmatch(r"(-?\d+),\d+", line) for line in lines[1:30] if line]
+        firsts = [int(pair[1]) for pair in pairs if pair]
+        if all(pairs) and firsts != sorted(set(firsts)):
+            raise LogError(
+                f"{where}: {lines[1]!r} could be one number or two; give --decimal , or --separator ,"
+            )
+
+
+def _separator_named(name: str) -> str:
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(name, name)
+    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
+        raise LogError(f"--separator takes one character, tab or space, not {name!r}")
+    return separator

@@ -1,0 +1,89 @@
+"""The reader as Python users meet it."""
+
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from typing import Unpack
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from streamkern.logs.options import PathLike, ReadKeywords, ReadOptions
+from streamkern.logs.reader import Reader
+from streamkern.logs.readings import Readings, StreamNames, by_stream, in_batches
+
+
+class Log:
+    """The readings of a log. Iterate for batches in flat memory, or take them all at once.
+
+    Each pass reads the files again; the counts and notes are those of the latest pass.
+    """
+
+    def __init__(self, paths: Sequence[PathLike], options: ReadOptions) -> None:
+        self._paths, self._options = paths, options
+        self._unused: Iterator[Readings] | None = self._open()
+
+    def _open(self) -> Iterator[Readings]:
+        self._reader = reader = Reader(self._paths, self._options)
+        names = StreamNames()
+        batches = (names.readings(rows, calendar=reader.clock.calendar) for rows in in_batches(reader))
+        return itertools.chain([next(batches)], batches)  # so that a mistake is raised at once
+
+    def __iter__(self) -> Iterator[Readings]:
+        batches, self._unused = self._unused or self._open(), None
+        return batches
+
+    @property
+    def time_columns(self) -> list[str]:
+        return list(self._reader.clock.columns)
+
+    @property
+    def value_columns(self) -> list[str]:
+        return list(self._reader.columns.values)
+
+    @property
+    def rows(self) -> int:
+        """How many rows have been read."""
+        return self._reader.rows
+
+    @property
+    def notes(self) -> list[str]:
+        """What the summary of a replay would say about lines that could not be read, and the like."""
+        return self._reader.remarks()
+
+    def to_arrow(self) -> pa.Table:
+        """One row a reading: `stream`, `time` and `value`, which is null where missing."""
+        names, codes, times, values = self._all()
+        stamps = pa.array(times, pa.timestamp("ns", "UTC") if self._reader.zoned else None)
+        streams = pa.array(names, pa.string()).take(codes)
+        return pa.table({"stream": streams, "time": stamps, "value": pa.array(values, mask=np.isnan(values))})
+
+    def to_dict(self) -> dict[str, tuple[NDArray[np.generic], NDArray[np.float64]]]:
+        """Each stream's times and values, ready for `streamkern.smooth`."""
+        names, codes, times, values = self._all()
+        return {names[code]: (times[rows], values[rows]) for code, rows in by_stream(codes)}
+
+    def _all(self) -> Readings:
+        names, codes, times, values = zip(*self, strict=True)
+        return Readings(names[-1], np.concatenate(codes), np.concatenate(times), np.concatenate(values))
+
+
+def read(path: PathLike | Sequence[PathLike], **options: Unpack[ReadKeywords]) -> Log:
+    """Open a sensor log as `streamkern replay` does.
+
+    Parameters
+    ----------
+    path
+        A file, several files that make one log, or "-" for standard input.
+    **options
+        Replay's reading options: `time`, `value`, `by`, `missing`, `rate`, `day_first`, `time_format`,
+        `time_unit`, `tz`, `separator`, `decimal` and `sheet`.
+
+    Raises
+    ------
+    LogError
+        If the log cannot be read, or can be read in two ways. It names the line and the option to give.
+    """
+    paths = [path] if isinstance(path, str | os.PathLike) else list(path)
+    return Log(paths, ReadOptions(**options))  # type: ignore[arg-type]  # it makes tuples of them

@@ -1,0 +1,154 @@
+"""What the names of columns tell, and finding a column by its name."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from streamkern.logs.options import LogError
+
+
+def _table(**spellings: str) -> dict[str, str]:
+    return {word: meaning for meaning, text in spellings.items() for word in text.split()}
+
+
+_DATE_WORDS = {"date", "datetime", "datum", "fecha", "day", "dato"}
+_TIME_WORDS = _DATE_WORDS - {"day"} | {
+    *(
+        "time",
+        "timestamp",
+        "stamp",
+        "epoch",
+        "unix",
+        "unixtime",
+        "uptime",
+        "elapsed",
+        "millis",
+        "micros",
+        "utc",
+    ),
+    *("zeit", "uhrzeit", "zeitstempel", "zeitpunkt", "temps", "heure", "horodatage", "tijd", "tijdstip"),
+    *("tiempo", "hora", "tempo", "tid", "czas"),
+}
+_ALONE = {"t", "ts", "clock", "tick", "ticks", "when", "created", "year", "day", "hour", "minute"}
+_UNITS = _table(
+    ns="ns nsec nsecs nanosec nanos nanoseconds",
+    us="us μs usec micros microseconds",
+    ms="ms msec millis milliseconds",
+    s="s sec secs second seconds",
+    min="min mins minutes",
+    h="h hr hrs hours",
+    d="d days",
+)
+_PARTS = _table(
+    Y="year yr yy yyyy jahr année jaar año",
+    m="month mo mon monat mois maand mes",
+    d="day dy dd tag jour dag día",
+    j="doy jday dayofyear",
+    H="hour hh hr stunde uur",
+    M="minute min mn minuut",
+    S="second sec ss sekunde",
+)
+_LABELS = {
+    "id",
+    "index",
+    "idx",
+    "record",
+    "row",
+    "seq",
+    "sequence",
+    "fcnt",
+    "serial",
+    "unnamed",
+    "uuid",
+    "nr",
+}
+_COUNTERS = {"n", "i", "no", "num", "number", "count", "counter", "sample", "frame", "line", "scan", "packet"}
+
+
+def words(name: str) -> list[str]:
+    """The words of a name, or of the last part of a dotted path."""
+    last = re.split(r"(?<=\w)\.(?=[^\W\d])", unicodedata.normalize("NFKC", name))[-1]
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", last).lower())
+
+
+def is_time_name(name: str) -> bool:
+    found = words(name)
+    if not found:
+        return False
+    rest = [word for word in found if word not in _UNITS]
+    if not rest:  # "ms" or "seconds", but not "h" or "hr", which name other things too
+        return len(found) == 1 and (found[0] in ("ms", "sec") or len(found[0]) > 3)
+    if rest == ["t"]:  # "T" and "t1" are temperatures
+        return not re.search(r"\d", name) and ("T" not in name or len(found) > 1)
+    return (len(rest) == 1 and rest[0] in _ALONE) or found[-1] == "at" or not _TIME_WORDS.isdisjoint(found)
+
+
+def is_surely_time(name: str) -> bool:
+    return [word for word in words(name) if word not in _UNITS] in (
+        ["time"],
+        ["timestamp"],
+        ["ts"],
+        ["epoch"],
+    )
+
+
+def is_axis_name(name: str) -> bool:
+    """How instruments head a first column of times."""
+    return words(name) in (["x"], ["x", "value"], ["x", "axis"], ["source"])
+
+
+def is_date_name(name: str) -> bool:
+    return not _DATE_WORDS.isdisjoint(words(name))
+
+
+def is_label_name(name: str) -> bool:
+    """Whether the numbers in a column of this name identify something rather than measure it."""
+    found = words(name)
+    return bool(found) and (found[-1] == "id" or _LABELS.issuperset(found))
+
+
+def is_counter_name(name: str) -> bool:
+    found = words(name)
+    return found in ([], ["column"]) or not (_COUNTERS | _LABELS).isdisjoint(found)
+
+
+def unit_in_name(name: str) -> str | None:
+    return next((_UNITS[word] for word in reversed(words(name)) if word in _UNITS), None)
+
+
+def part_of_date(name: str) -> str | None:
+    """The strftime letter for a column such as "year"."""
+    bare = "".join(words(name))
+    return {"MM": "m", "mm": "M"}.get(name) or _PARTS.get(bare)
+
+
+def find_column(wanted: str, names: Sequence[str], option: str) -> str:
+    """By name; else by position from 1; else by a name that differs only in case, spacing or path."""
+    if wanted in names:
+        return wanted
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+        return names[int(wanted) - 1]
+    alike = [name for name in names if loose(name) == loose(wanted)]
+    alike = alike or [name for name in names if name.lower().endswith("." + wanted.lower())]
+    if len(alike) == 1:
+        return alike[0]
+    near = alike or [name for name in names if wanted.lower() in name.lower()]
+    near = near or difflib.get_close_matches(wanted, names)
+    offer = f"did you mean {listed(near, 'or')}?" if near else f"the columns are {listed(names)}"
+    raise LogError(f"{option}: there is no column {wanted!r}; {offer}")
+
+
+def listed(names: Sequence[str], last: str = "and", most: int = 12) -> str:
+    shown = [f'"{name}"' if "," in name else name for name in names[:most]]
+    if len(names) > most:
+        shown.append(f"{len(names) - most:,} more")
+    return f" {last} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def loose(name: str) -> str:
+    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", name)).casefold()

@@ -1,0 +1,73 @@
+"""Rows of several columns as single readings, each of a named stream."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamkern.logs.options import MAX_STREAMS, LogError
+from streamkern.logs.rows import Rows
+
+BATCH_READINGS = 1 << 16
+
+
+class Readings(NamedTuple):
+    """Reading i is of the stream `names[codes[i]]`. Times are datetime64[ns] or numbers; NaN is missing."""
+
+    names: list[str]
+    codes: NDArray[np.int64]
+    times: NDArray[np.generic]
+    values: NDArray[np.float64]
+
+
+class StreamNames:
+    """Numbers the streams of a run in the order that they appear."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        self.column_of: dict[str, str] = {}
+        self._codes: dict[str, int] = {}
+
+    def code(self, name: str, column: str = "") -> int:
+        if name not in self._codes:
+            if len(self.names) == MAX_STREAMS:
+                raise LogError(
+                    f"the log has more than {MAX_STREAMS:,} streams, which is the limit; check --by"
+                )
+            self._codes[name], self.column_of[name] = len(self.names), column
+            self.names.append(name)
+        return self._codes[name]
+
+    def readings(self, rows: Rows, *, calendar: bool) -> Readings:
+        """Row by row, and within a row in the order of the columns."""
+        table = np.zeros((len(rows.keys), len(rows.values)), np.int64)
+        present = np.flatnonzero(np.bincount(rows.key_codes, minlength=len(rows.keys)))
+        prefixes = [key and key + "/" for key in map(rows.keys.__getitem__, present.tolist())]
+        table[present] = [
+            [self.code(prefix + column, column) for column in rows.values] for prefix in prefixes
+        ]
+        codes, times = table[rows.key_codes].ravel(), np.repeat(rows.times, len(rows.values))
+        values = np.column_stack(list(rows.values.values())).ravel()
+        if rows.sparse:
+            given = [rows.cells[name].is_valid().to_numpy(zero_copy_only=False) for name in rows.values]
+            kept = np.column_stack(given).ravel()
+            codes, times, values = codes[kept], times[kept], values[kept]
+        return Readings(self.names.copy(), codes, times.view("datetime64[ns]") if calendar else times, values)
+
+
+def in_batches(all_rows: Iterable[Rows]) -> Iterator[Rows]:
+    """Cut rows so that memory does not grow with the number of columns."""
+    for rows in all_rows:
+        if rows.values:
+            parts = -(-len(rows) * len(rows.values) // BATCH_READINGS)
+            size = -(-len(rows) // parts)
+            yield from (rows[start : start + size] for start in range(0, len(rows), size))
+
+
+def by_stream(codes: NDArray[np.int64]) -> Iterator[tuple[int, NDArray[np.int64]]]:
+    """Each code that occurs, with its rows in order."""
+    order = np.argsort(codes.astype(np.uint16), kind="stable")  # a radix sort
+    for rows in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1):
+        if len(rows):
+            yield int(codes[rows[0]]), rows

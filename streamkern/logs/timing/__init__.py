@@ -1,0 +1,1 @@
+"""Finds the clock of a log from its first rows."""

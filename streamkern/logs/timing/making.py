@@ -1,0 +1,135 @@
+"""Makes the clock that given columns hold."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamkern.logs.cells import clocks
+from streamkern.logs.cells.clocks import NANOSECONDS, Clock, readable
+from streamkern.logs.cells.joining import joiner
+from streamkern.logs.cells.numbers import Floats, NumberColumn, holds_numbers
+from streamkern.logs.cells.spellings import Spelling, spelling_of
+from streamkern.logs.cells.stamps import SECOND, StampColumn
+from streamkern.logs.cells.text import Kind, filled, kind_of, trimmed
+from streamkern.logs.formats.table import Chunk, excerpt
+from streamkern.logs.names import is_date_name, is_time_name, part_of_date, unit_in_name
+from streamkern.logs.options import LogError, ReadOptions
+
+_EPOCH_SECONDS = (6.3e8, 4.2e9)  # 1990 to 2103
+_SPREADSHEET_DAYS = (32_874, 60_000)  # 1990 to 2064
+_PACKED_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[012])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-4])([0-5]\d){0,2})?")
+
+
+class ClockMaker:
+    def __init__(self, sample: Chunk, options: ReadOptions, log_mark: str | None) -> None:
+        self.sample = sample
+        self.options = options
+        self._log_mark = log_mark
+        self._number_columns: dict[str, NumberColumn] = {}
+
+    def given(self, names: Sequence[str]) -> Clock:
+        """The clock in the columns that the user named."""
+        clock = self.joined(names) if len(names) > 1 else self.of_text(names[0]) or self.of_numbers(names[0])
+        if clock is None or not self.reads(clock, share=0):
+            raise self.unreadable(names)
+        return clock
+
+    def of_text(self, name: str) -> Clock | None:
+        spelling = self.spelling(name)
+        if spelling is None or spelling.has_date:
+            return self._dates([name]) if spelling else None
+        stamps = StampColumn(joiner([name]), self.options.time_format, None, dated=False)
+        return clocks.TimeOfDayClock(name, stamps, filled(self.sample[name], 1)[0])
+
+    def of_numbers(self, name: str) -> Clock | None:
+        values = self.values(name)
+        if not len(values) or self.options.time_format:
+            return None
+        numbers, unit = self._numbers(name), self.options.time_unit or unit_in_name(name)
+        if unit is None and _SPREADSHEET_DAYS[0] < values.min() <= values.max() < _SPREADSHEET_DAYS[1]:
+            if is_date_name(name):
+                unit = "excel"
+            elif np.abs(values - values.round(4)).max() > 1e-9 and np.ptp(values) < len(values) / 2:
+                raise LogError(
+                    f"{name} could hold a spreadsheet's days or seconds; give --time-unit excel or s"
+                )
+        epoch_unit = self.epoch_unit(name)
+        if unit == "excel" or (epoch_unit and unit in (None, epoch_unit)):
+            return clocks.EpochClock(numbers, unit or epoch_unit or "s")
+        return clocks.NumberClock(numbers, unit, whole=bool(np.abs(values).max() > 2**53))
+
+    def joined(self, names: Sequence[str]) -> Clock:
+        """A date and a time of day, seconds and their fraction, or the parts of a date."""
+        first, rest = names[0], names[1:]
+        if self.options.time_format:
+            return self._dates(names)
+        if self.spelling(first):
+            if any(self.spelling(name) or not holds_numbers(self.sample[name]) for name in rest):
+                return self._dates(names)
+            return self._dates(names, widths=[self._clock_digits(rest[0])] + [2] * (len(rest) - 1))
+        if len(rest) == 1 and self.epoch_unit(first) == "s":
+            return clocks.EpochClock(self._numbers(first), "s", (rest[0], unit_in_name(rest[0]) or "ns"))
+        roles = [part_of_date(name) for name in names]
+        if None in roles[:-1] or len(set(roles)) < len(roles) or "Y" not in roles:
+            by_day_of_year = len(rest) > 0 and self.values(rest[0]).max(initial=0) > 12
+            roles = [*("YjHMS" if by_day_of_year else "YmdHMS")[: len(names)]]
+        fields = [f"%{role}" for role in roles]
+        if roles[-1] in (None, "H"):
+            width = self._clock_digits(names[-1])
+            return self._dates(names, " ".join([*fields[:-1], "%H%M%S"[:width]]), [width])
+        return self._dates(names, " ".join(fields).replace("%S", "%S%.f"))
+
+    def spelling(self, name: str) -> Spelling | None:
+        """How most of a column spells times, if it does."""
+        options = self.options
+        cells = [cell for cell in filled(self.sample[name], 15) if kind_of(cell) is not Kind.MISSING]
+        if not options.time_format and not any(kind_of(cell) is Kind.TIME for cell in cells):
+            likely = is_time_name(name) or name in options.time or name == next(iter(self.sample.columns))
+            if not likely or options.time_unit or not all(map(_PACKED_DATE.fullmatch, cells)):
+                return None
+        found = [spelling_of(re.sub(r"\d", "0", cell), options.time_format) for cell in cells]
+        spellings = [spelling for spelling in found if spelling]
+        if 2 * len(spellings) < max(len(cells), 1):
+            return None
+        return max(spellings, key=lambda one: len(one.spans))
+
+    def epoch_unit(self, name: str) -> str | None:
+        values, (low, high) = self.values(name), _EPOCH_SECONDS
+        middle = np.median(values) / SECOND if len(values) else 0
+        return next(
+            (unit for unit in ("s", "ms", "us", "ns") if low < middle * NANOSECONDS[unit] < high), None
+        )
+
+    def values(self, name: str) -> Floats:
+        values = self._numbers(name).read_exactly(self.sample)[0]
+        return values[np.isfinite(values)]
+
+    def times(self, clock: Clock) -> clocks.Times:
+        return clock.read(self.sample, trial=True)[0]
+
+    def reads(self, clock: Clock, share: float = 0.45) -> bool:
+        return bool(readable(self.times(clock)).mean() > share)
+
+    def unreadable(self, names: Sequence[str]) -> LogError:
+        cell = " ".join(trimmed(self.sample[name])[0].as_py() for name in names)
+        return LogError(
+            f"line {self.sample.lines[0]}: cannot read {excerpt(cell)} in {' + '.join(names)} as a time; "
+            "give --time-format, or another --time"
+        )
+
+    def _clock_digits(self, name: str) -> int:
+        largest = self.values(name).max(initial=0)
+        return 2 if largest <= 24 else 4 if largest <= 2400 else 6  # 9, 930 or 93000
+
+    def _dates(
+        self, names: Sequence[str], time_format: str | None = None, widths: Sequence[int] = ()
+    ) -> Clock:
+        time_format = time_format or self.options.time_format
+        stamps = StampColumn(joiner(names, widths), time_format, self.options.day_first, dated=True)
+        return clocks.DateClock(tuple(names), stamps)
+
+    def _numbers(self, name: str) -> NumberColumn:
+        if name not in self._number_columns:
+            self._number_columns[name] = NumberColumn(name, self.sample, self.options, self._log_mark)
+        return self._number_columns[name]

@@ -1,0 +1,144 @@
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pytest
+
+from streamkern.logs import LogError, read
+
+
+def log_of(*times, name="time"):
+    return f"{name},v\n" + "".join(f'"{time}",{n}.5\n' for n, time in enumerate(times))
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("Jan 15 2024 1:02:03 PM", "2024-01-15T13:02:03"),
+        ("1/15/2024 12:02:03 AM", "2024-01-15T00:02:03"),
+        ("Mon Jan 15 13:02:03 CET 2024", "2024-01-15T12:02:03"),
+        ("Mon, 15 Jan 2024 13:02:03 GMT", "2024-01-15T13:02:03"),
+        ("15. März 2024 13:02", "2024-03-15T13:02:00"),
+        ("15-Jan-24 13:02:03", "2024-01-15T13:02:03"),
+        ("01.02.2024 13:02", "2024-02-01T13:02:00"),
+        ("2024/1/5 3:04:05", "2024-01-05T03:04:05"),
+        ("2024-01-15 24:00:00", "2024-01-16T00:00:00"),
+        ("2024-01-15 13:02:03,25", "2024-01-15T13:02:03.25"),
+        ("2024-01-15 13:02:03 +0530", "2024-01-15T07:32:03"),
+        ("2024-01-15_13-02-03", "2024-01-15T13:02:03"),
+        ("20240115T130203Z", "2024-01-15T13:02:03"),
+        ("2024011513", "2024-01-15T13:00:00"),
+        ("13:02:03 15/01/2024", "2024-01-15T13:02:03"),
+        ("1705323723.123456789", "2024-01-15T13:02:03.123456789"),
+        ("1705323723123456789", "2024-01-15T13:02:03.123456789"),
+        ("1705323723,25", "2024-01-15T13:02:03.25"),
+    ],
+)
+def test_spellings(times_of, written, meant):
+    assert times_of(log_of(written)) == [meant]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Date,Time,v\n2024-02-29,13:05,1\n2024-02-29,13:06,2\n",
+        "Date;Time;v\n29/02/2024;13.05.00;1\n29/02/2024;13.06.00;2\n",
+        "date,time,v\n20240229,1305,1\n20240229,1306,2\n",
+        "Year,Month,Day,Hour,Minute,v\n2024,2,29,13,5,1\n2024,2,29,13,6,2\n",
+        "Year,DOY,HHMM,v\n2024,60,1305,1\n2024,60,1306,2\n",
+        "timestamp v\n2024-02-29 13:05:00 1\n2024-02-29 13:06:00 2\n",
+        "sec,nanosec,v\n1709211900,0,1\n1709211960,0,2\n",
+        "".join(f" 2024  60  2 29 13 {minute:2}  1.5\n" for minute in range(5, 12)),
+    ],
+)
+def test_a_time_spread_over_columns_is_found(times_of, content):
+    assert times_of(content)[:2] == ["2024-02-29T13:05:00", "2024-02-29T13:06:00"]
+
+
+def test_time_columns_by_position(times_of):
+    assert times_of("7,29,2,2024,1\n7,1,3,2024,2\n", time=[4, 3, 2], value=5) == [
+        "2024-02-29T00:00:00",
+        "2024-03-01T00:00:00",
+    ]
+
+
+def test_day_or_month_first_is_refused_with_the_line_and_the_options(times_of):
+    content = log_of("01/01/2024", "01/02/2024")
+    with pytest.raises(LogError, match=r"line 3: '01/02/2024'.*--day-first or --month-first"):
+        times_of(content)
+    assert times_of(content, day_first=True)[1] == "2024-02-01T00:00:00"
+    assert times_of(content, day_first=False)[1] == "2024-01-02T00:00:00"
+
+
+def test_the_whole_file_is_searched_for_the_order(times_of, small_blocks):
+    moments = [datetime(2024, 3, 1) + timedelta(hours=n) for n in range(12 * 24 + 1)]
+    assert times_of(log_of(*(f"{m:%m/%d/%Y %H:%M}" for m in moments))) == [m.isoformat() for m in moments]
+
+
+def test_a_later_file_settles_the_order(saved):
+    paths = [saved(log_of(f"{day}/03/2024 10:00"), f"{day}.csv") for day in (11, 12, 13)]
+    assert str(read(paths).to_dict()["v"][0][0]).startswith("2024-03-11")
+
+
+def test_two_digit_years_may_come_first(times_of):
+    assert times_of(log_of("24/01/15 10:00", "24/01/16 10:00"))[1] == "2024-01-16T10:00:00"
+    assert times_of(log_of("15/01/24 10:00", "16/01/24 10:00"))[1] == "2024-01-16T10:00:00"
+
+
+def test_an_unknown_spelling_asks_for_a_format(times_of):
+    content = log_of("2024:01:15 12:00:01", name="taken")
+    with pytest.raises(LogError, match=r"line 2: .*--time-format"):
+        times_of(content)
+    assert times_of(content, time_format="%Y:%m:%d %H:%M:%S") == ["2024-01-15T12:00:01"]
+
+
+def test_spreadsheet_days(times_of):
+    assert times_of(log_of(45306.5, name="Date")) == ["2024-01-15T12:00:00"]
+    unclear = log_of(45306.0416666667, 45306.0833333333)
+    with pytest.raises(LogError, match="--time-unit excel"):
+        times_of(unclear)
+    assert times_of(unclear, time_unit="excel")[0] == "2024-01-15T01:00:00"
+
+
+def test_numeric_clocks(times_of):
+    assert times_of(log_of(0, 10.5, name="t_ms")) == [0, 10.5]
+    assert times_of(log_of(1_700_000_000, name="micros")) == [1_700_000_000]
+    assert times_of(log_of(2**53 + 1, 2**53 + 3)) == [2**53 + 1, 2**53 + 3]
+    assert times_of("0,512\n10,515\n20,511\n") == [0, 10, 20]
+    assert times_of(log_of("23:59:59", "00:00:01")) == [86_399, 86_401]
+
+
+def test_without_a_time_rows_are_counted(times_of):
+    assert times_of("T,RH\n21.5,40\n21.6,41\n\n21.7,40\n") == [0, 1, 2]
+    assert times_of("5\n6\n7\n", rate=4) == [0, 0.25, 0.5]
+
+
+@pytest.mark.parametrize(("minutes", "keys"), [(1, "a"), (15, "ab"), (30, "a"), (60, "a"), (60, "ab")])
+@pytest.mark.parametrize("direction", [1, -1])
+def test_the_doubled_hour(saved, minutes, keys, direction):
+    moments = [datetime(2024, 10, 26, 20, tzinfo=UTC) + timedelta(minutes=n) for n in range(0, 600, minutes)]
+    berlin = ZoneInfo("Europe/Berlin")
+    rows = [f"{moment.astimezone(berlin):%Y-%m-%d %H:%M},{key},1\n" for moment in moments for key in keys]
+    log = read(saved("time,room,v\n" + "".join(rows[::direction])), by="room", tz="Europe/Berlin")
+    for times, _ in log.to_dict().values():
+        np.testing.assert_array_equal(times.view(np.int64), [int(m.timestamp()) * 10**9 for m in moments])
+
+
+def test_a_fixed_offset_applies_only_to_local_times(times_of):
+    content = log_of("2024-01-15 08:00", "2024-01-15 13:00Z", "2024-01-15 14:00Z")
+    assert times_of(content, tz="-04:00") == [f"2024-01-15T{hour}:00:00" for hour in (12, 13, 14)]
+
+
+def test_times_that_do_not_fit_the_zone_are_refused(times_of):
+    with pytest.raises(LogError, match=r"line 3: 2024-03-31T02:30:00 was skipped"):
+        times_of(log_of("2024-03-31 01:30", "2024-03-31 02:30"), tz="Europe/Berlin")
+    with pytest.raises(LogError, match="some times have a zone and some none; give --tz"):
+        times_of(log_of("2024-01-01 01:00", "2024-01-01 02:00", "2024-01-01 03:00Z", "2024-01-01 04:00Z"))
+    with pytest.raises(LogError, match="--tz takes a zone"):
+        times_of(log_of("2024-01-01"), tz="Mars/Olympus")
+
+
+def test_a_date_that_does_not_exist_is_named(saved):
+    log = read(saved(log_of("2023-02-28", "2023-02-29", "2023-03-01")))
+    assert len(log.to_arrow()) == 2
+    assert "line 3: cannot read the time '2023-02-29'" in log.notes[1]

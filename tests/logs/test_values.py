@@ -1,0 +1,83 @@
+import pytest
+
+from streamkern.logs import LogError, read
+
+
+def column(*cells):
+    return "time;v\n" + "".join(f"{n};{cell}\n" for n, cell in enumerate(cells))
+
+
+@pytest.mark.parametrize(
+    ("cells", "meant"),
+    [
+        (["1,234", "1,5"], [1.234, 1.5]),
+        (["1,234", "999.5"], [1234, 999.5]),
+        (["1.234", "1.234,5", "1\xa0234,5"], [1234, 1234.5, 1234.5]),
+        (["1,234", "1,234,567"], [1234, 1234567]),
+        (["0,125", "1,234"], [0.125, 1.234]),
+        (["1.234", "2.345"], [1.234, 2.345]),
+        ([" 1.5 ", "+2", "−3.5", "1E-3", "(4.5)", '="5.5"'], [1.5, 2, -3.5, 0.001, -4.5, 5.5]),
+        (["1.5 kW", "2.5 kW", "900 W"], [1.5, 2.5, None]),
+        (["1", "", "NAN", "null", "unavailable", "-9999", "-9999.9", "#DIV/0!"], [1] + [None] * 7),
+    ],
+)
+def test_numbers(values_of, cells, meant):
+    assert values_of(column(*cells)) == {"v": meant}
+
+
+def test_decimals_or_thousands_is_refused_with_the_line_and_the_option(values_of):
+    with pytest.raises(LogError, match=r"line 3: '1,234' .*--decimal"):
+        values_of(column("999", "1,234"))
+    assert values_of(column("1,234"), decimal=",") == {"v": [1.234]}
+    assert values_of(column("1,234"), decimal=".") == {"v": [1234]}
+
+
+def test_a_far_row_or_another_column_settles_the_decimal_mark(values_of, small_blocks):
+    assert values_of(column(*["1,234"] * 500, "1,5"))["v"][0] == 1.234
+    assert values_of("time;v;w\n1;1,234;0,5\n")["v"] == [1.234]
+
+
+def test_missing_replaces_the_default_codes(values_of):
+    assert values_of(column("-9999", "-200.0", "ERR", "1"), missing=[-200, "err"]) == {
+        "v": [-9999, None, None, 1]
+    }
+
+
+def test_an_unreadable_cell_is_missing_and_named(saved):
+    log = read(saved(column("1", "about 2", "3")))
+    assert log.to_arrow()["value"].to_pylist() == [1, None, 3]
+    assert log.notes[1].strip() == "line 3: 'about 2' in v"
+
+
+def test_a_likely_code_for_missing_gets_a_hint(saved):
+    assert "--missing -999" in read(saved(column(1, -999, 2))).notes[0]
+
+
+def test_counters_labels_and_spare_clocks_are_not_values(saved):
+    rows = "".join(f"{n},2024-01-0{n} 12:00,{1_704_067_200 + n},7,ok,{n}\n" for n in range(1, 7))
+    log = read(saved("RECORD,date,epoch,sensor_id,state,level\n" + rows))
+    assert (log.time_columns, log.value_columns) == (["date"], ["level"])
+
+
+def test_a_column_that_starts_late_is_taken_up(values_of, small_blocks):
+    content = "time,a,b\n" + "".join(f"{n},1,\n" for n in range(400)) + "400,1,2.5\n"
+    assert values_of(content)["b"][-1] == 2.5
+
+
+def test_columns_by_name_position_or_path(values_of):
+    assert values_of("t,Air Temp,b\n1,2,3\n", value=["air_temp", 3]) == {"Air Temp": [2], "b": [3]}
+    record = '{"t":1,"a":{"x":2},"links":[{"rssi":-90}]}\n'
+    assert values_of(record * 2, value=["x", "links.0.rssi"]) == {"a.x": [2, 2], "links.0.rssi": [-90, -90]}
+
+
+def test_a_wrong_column_is_refused(values_of):
+    with pytest.raises(LogError, match="no column 'temprature'; did you mean temperature"):
+        values_of("t,temperature\n1,2\n", value="temprature")
+    with pytest.raises(LogError, match="room holds no numbers; line 2"):
+        values_of("t,room,v\n1,attic,2\n", value="room")
+
+
+def test_long_logs_split_by_key_and_get_a_hint_without(saved, values_of):
+    content = "t,where,v\n1,attic,1\n1,cellar,2\n2, attic ,3\n2,cellar,4\n"
+    assert values_of(content, by="where") == {"attic/v": [1, 3], "cellar/v": [2, 4]}
+    assert "--by 'where'" in read(saved(content)).notes[0]
