@@ -9,6 +9,7 @@ from typing import NoReturn
 
 import click
 
+from streamkern.cli.replay import replay
 from streamkern.cli.terminal import printable
 
 INTERRUPTED = 130  # what a shell reports for Ctrl-C
@@ -18,6 +19,9 @@ INTERRUPTED = 130  # what a shell reports for Ctrl-C
 @click.version_option(package_name="streamkern")
 def app() -> None:
     """Smooth sensor data as it arrives."""
+
+
+app.add_command(replay)
 
 
 def main(args: Sequence[str] | None = None) -> NoReturn:
@@ -32,9 +36,13 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
     except click.Abort:
         sys.exit(INTERRUPTED)
     except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        _fail(_with_notes(f"{error.filename}: {error.strerror}" if error.filename else str(error), error))
     except ValueError as error:
-        _fail(str(error))
+        _fail(_with_notes(str(error), error))
+
+
+def _with_notes(message: str, error: Exception) -> str:
+    return "; ".join([message, *getattr(error, "__notes__", ())])
 
 
 def _fail(message: str, code: int = 1) -> NoReturn:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from streamkern.smoother.settings import Settings  # type: ignore[import-not-found, unused-ignore]
+    from streamkern.smoother.settings import Settings
 
 
 def duration(text: str) -> float | str:

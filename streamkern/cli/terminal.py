@@ -1,6 +1,13 @@
 """Messages on standard error."""
 
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
 import click
+
+_LONG_SECONDS = 1.0
 
 
 def printable(text: str) -> str:
@@ -8,14 +15,36 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else " " if char.isspace() else "\ufffd" for char in text)
 
 
-def say(text: str) -> None:
-    """Print one line on standard error."""
-    click.echo(printable(text), err=True)
+def say(*lines: str) -> None:
+    """Print lines on standard error."""
+    for line in lines:
+        click.echo(printable(line), err=True)
+
+
+@contextmanager
+def progress_bar(*, hidden: bool) -> Iterator[Callable[[float], None]]:
+    """Gives a function to call with the share done. The bar shows on a terminal, for long work."""
+    began, bar = None, None
+    with ExitStack() as stack:
+
+        def advance(share: float) -> None:
+            nonlocal began, bar
+            began = began or time.monotonic()
+            if hidden or not sys.stderr.isatty() or time.monotonic() - began < _LONG_SECONDS:
+                return
+            bar = bar or stack.enter_context(
+                click.progressbar(length=1000, label="Smoothing", file=sys.stderr)
+            )
+            bar.update(int(share * 1000) - bar.pos)
+
+        yield advance
+        if bar:
+            advance(1)
 
 
 def announce_compiling() -> None:
     """Say so, once, if this run has to compile."""
-    from streamkern.core.jit import on_compile  # type: ignore[import-not-found, unused-ignore]
+    from streamkern.core.jit import on_compile
 
     said = False
 

@@ -1,0 +1,159 @@
+"""`streamkern replay`."""
+
+from __future__ import annotations
+
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from streamkern.cli.smoothing import Smoothing, duration, smoothing_options
+from streamkern.cli.terminal import announce_compiling, progress_bar, say
+
+if TYPE_CHECKING:
+    from streamkern.logs.replay.forward import Forward
+    from streamkern.logs.replay.plan import Plan
+    from streamkern.logs.replay.run import Replay
+
+_FILE = click.Path(path_type=Path, readable=False)
+_UNITS = click.Choice(["ns", "us", "ms", "s", "min", "h", "d", "excel"])
+_PLANNED = ("output", "plot", "state", "wide", "every", "max_gap", "speed")
+
+
+@click.command(short_help="Smooth a sensor log.")
+@click.argument("logs", nargs=-1, metavar="LOG...")
+@click.option("-o", "--output", type=_FILE, metavar="OUT", help="A .csv, .jsonl or .parquet file to write.")
+@click.option("--plot", type=_FILE, metavar="FILE", help="Draw a .png or .svg picture.")
+@click.option(
+    "--time", multiple=True, metavar="COL", help="The time column; repeat to join several. Or: now."
+)
+@click.option("--value", multiple=True, metavar="COL", help="A column to smooth. Default: the numeric ones.")
+@click.option("--by", multiple=True, metavar="COL", help="The column that names each row's sensor.")
+@smoothing_options
+@click.option("--wide", is_flag=True, help="Keep the log's rows and columns, and add the estimates.")
+@click.option("--every", type=duration, metavar="D", help="Write a regular, gap-filled series.")
+@click.option("--max-gap", type=duration, metavar="D", help="With --every: leave longer gaps empty.")
+@click.option("--rate", type=float, metavar="HZ", help="Rows a second, for a log without times.")
+@click.option("--missing", multiple=True, metavar="X", help="Means no reading. Default: -9999, -9999.9.")
+@click.option("--day-first/--month-first", default=None, help="How to read 01/02/2024.")
+@click.option("--time-format", metavar="F", help="A strftime format, such as '%d.%m.%Y %H:%M'.")
+@click.option(
+    "--time-unit", type=_UNITS, metavar="U", help="Of numeric times: ns, us, ms, s, min, h, d, excel."
+)
+@click.option("--tz", metavar="ZONE", help="Of local times: Europe/Berlin, or an offset such as -04:00.")
+@click.option("--separator", metavar="C", help="Between fields: a character, tab or space.")
+@click.option("--decimal", metavar=".|,", help="The decimal mark, which settles 1,234.")
+@click.option("--sheet", metavar="NAME", help="Of a workbook. Default: the longest.")
+@click.option("--speed", type=float, metavar="X", help="Pace by the log's clock, X times as fast.")
+@click.option("--follow", is_flag=True, help="Keep reading as the file grows or is rotated.")
+@click.option("--state", type=_FILE, metavar="FILE", help="Carry the smoothers from one run to the next.")
+@click.option("--to", metavar="URL", help="Send the readings to a running service instead.")
+@click.option("--sample", is_flag=True, help="Use the pipeline flow log that ships with river.")
+def replay(logs: tuple[str, ...], smoothing: Smoothing, to: str | None, sample: bool, **options: Any) -> None:
+    """Smooth the sensor log LOG, or - for standard input. Several files are read as one log.
+
+    It reads delimited text, JSON, JSON Lines, Parquet, xlsx and gzip, and writes CSV to standard output
+    unless -o is given. COL is a name, a dotted path in JSON, or a position from 1. D is a duration such
+    as 5min, or a number in the clock's unit. A smoothing option given as COL=VALUE holds for that column.
+    """
+    if bool(logs) == sample:
+        raise click.UsageError("name a LOG to read (- for standard input), or give --sample")
+    if to and (smoothing != Smoothing() or any(options[name] for name in _PLANNED if name != "speed")):
+        raise click.UsageError(
+            "with --to the service smooths and keeps the readings; give only reading options"
+        )
+    _keep_pandas_out()
+    plan = _plan(logs, smoothing, options)
+    with ExitStack() as stack:
+        try:
+            _run(_forward(plan, to, stack) if to else _replay(plan), to_terminal=not (to or plan.output))
+        except BrokenPipeError:  # as after `| head`: the reader has all that it wants
+            if plan.plot or plan.state:
+                raise click.ClickException(
+                    "the output was closed early, so no plot or state was written"
+                ) from None
+
+
+def _plan(logs: tuple[str, ...], smoothing: Smoothing, options: dict[str, Any]) -> Plan:
+    from streamkern.logs.options import ReadOptions
+    from streamkern.logs.replay.plan import Plan, sample_log
+
+    planned = {name: options.pop(name) for name in _PLANNED}
+    if planned["output"] == Path("-"):
+        planned["output"] = None
+    by_column = {column: smoothing.settings(column) for column in smoothing.by_column}
+    return Plan(logs or [sample_log()], ReadOptions(**options), smoothing.settings(), by_column, **planned)
+
+
+def _replay(plan: Plan) -> Replay:
+    from streamkern.logs.replay.run import Replay
+
+    announce_compiling()
+    return Replay(plan)
+
+
+def _forward(plan: Plan, url: str, stack: ExitStack) -> Forward:
+    from streamkern.logs.replay.forward import Forward
+    from streamkern.service.client import Client
+
+    client = stack.enter_context(Client(url))
+    return Forward(plan, lambda readings: client.send(*readings))
+
+
+def _run(job: Replay | Forward, *, to_terminal: bool) -> None:
+    reader = job.reader
+    told: list[str] = []
+    with (
+        _ending_on_signals(reader.stop.set if reader.live else None),
+        progress_bar(hidden=reader.live or (to_terminal and sys.stdout.isatty())) as advance,
+    ):
+
+        def on_batch() -> None:
+            if reader.live and not told:  # its end may be days away
+                told.extend(reader.choices() + reader.notes)
+                say(*told)
+            advance(reader.progress or 0)
+
+        job.run(on_batch)
+    lines = (reader.choices() if reader.rows else []) + job.summary()
+    say(*(line for line in lines if line not in told))
+
+
+@contextmanager
+def _ending_on_signals(stop: Callable[[], None] | None) -> Iterator[None]:
+    """Ctrl-C is how a live run ends, so the first one finishes it. Any other gives the run up."""
+
+    def handle(*_: object) -> None:
+        nonlocal stop
+        if stop is None:
+            raise KeyboardInterrupt
+        stop()
+        stop = None
+
+    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+class _NoPandas:
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ImportError(name)
+
+
+def _keep_pandas_out() -> None:
+    """Arrow looks for pandas once, at its first array. Importing it would double a small replay's time."""
+    import pyarrow
+
+    sys.meta_path.insert(0, finder := _NoPandas())
+    try:
+        pyarrow.array([])
+    finally:
+        sys.meta_path.remove(finder)

@@ -1,0 +1,146 @@
+"""Draws a panel for each stream, from a sketch of bounded size that keeps every extreme."""
+
+import warnings
+from datetime import UTC, tzinfo
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import numpy as np
+
+from streamkern.logs.options import LogError
+from streamkern.logs.output.shapes import Records
+from streamkern.logs.readings import by_stream
+from streamkern.smoother.estimates import STATUSES, Status
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_PANELS = 48
+_SLICES = 1500  # of the time axis: about one to a pixel
+_SCATTERED = 8  # ordinary points kept in a slice, so that the cloud is not hollow
+_MOST_POINTS = 40_000
+_MARKS = {
+    Status.OUTLIER: {"marker": "x", "color": "#d62728", "markersize": 4.5, "markeredgewidth": 0.9},
+    Status.STEP: {"marker": "^", "color": "#ff9500", "markersize": 5, "markeredgewidth": 0},
+    Status.RESET: {"marker": "s", "color": "#7b3294", "markersize": 5, "markeredgewidth": 0},
+}
+
+
+def picture_format(path: Path) -> str:
+    if path.suffix.lower() not in (".png", ".svg"):
+        raise LogError(f"--plot: the name {path.name!r} must end in .png or .svg")
+    return path.suffix.lower()[1:]
+
+
+class Plot:
+    def __init__(self) -> None:
+        self._parts: dict[int, list[Records]] = {}
+        self._sizes: dict[int, int] = {}
+
+    def add(self, records: Records) -> None:
+        drawn = records.take(records.stream < MAX_PANELS)
+        for stream, rows in by_stream(drawn.stream):
+            parts = self._parts.setdefault(stream, [])
+            parts.append(drawn.take(rows))
+            self._sizes[stream] = self._sizes.get(stream, 0) + len(rows)
+            if self._sizes[stream] > 2 * _MOST_POINTS or len(parts) > 500:
+                parts[:] = [thinned(Records.joined(parts))]
+                self._sizes[stream] = parts[0].size
+
+    def draw(self, file: BinaryIO, kind: str, names: list[str], axis: str, zone: tzinfo | None) -> None:
+        from matplotlib import rc_context
+        from matplotlib.figure import Figure
+
+        count = max(1, len(self._parts))
+        columns = 1 if count <= 6 else 2 if count <= 20 else 3
+        rows = -(-count // columns)
+        style: Any = {
+            "text.parse_math": False,
+            "font.size": 9,
+            "svg.fonttype": "none",
+            "agg.path.chunksize": 2000,
+        }
+        with rc_context(style), warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about letters that the font lacks
+            width, height = 6 + 6 * columns, 1.1 + rows * (3.6 if count == 1 else 2)
+            figure = Figure(figsize=(width, height), dpi=110)
+            # Margins in inches: a layout engine would take longer than the drawing.
+            figure.subplots_adjust(
+                0.9 / width, 0.65 / height, 1 - 0.25 / width, 1 - 0.65 / height, 0.12, 0.42
+            )
+            panels = [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+            sketches = {code: thinned(Records.joined(parts)) for code, parts in sorted(self._parts.items())}
+            for panel, (code, records) in zip(panels, sketches.items(), strict=False):
+                _draw_panel(panel, records, zone)
+                title = "".join(filter(str.isprintable, names[code][:100]))
+                panel.set_title(title, loc="left", fontsize=10, y=1, pad=4)
+            start, end = min(p.get_xlim()[0] for p in panels), max(p.get_xlim()[1] for p in panels)
+            for panel in panels:
+                panel.set_xlim(start, end)
+            for panel in panels[-columns:]:
+                panel.set_xlabel("".join(filter(str.isprintable, axis)))
+            legend = {
+                label: item
+                for p in panels
+                for item, label in zip(*p.get_legend_handles_labels(), strict=True)
+            }
+            figure.legend(legend.values(), legend.keys(), loc="upper right", ncols=6, frameon=False)
+            figure.savefig(file, format=kind)
+
+
+def thinned(records: Records) -> Records:
+    """In time order, and at most some points for each slice of time: its highs, lows and marks among them."""
+    records = records.take(np.argsort(records.time, kind="stable"))
+    if records.size <= _MOST_POINTS:
+        return records
+    elapsed = (records.time - records.time[0]).astype(np.float64)
+    slices = (elapsed * (_SLICES / (elapsed[-1] or 1))).astype(np.int64)
+    starts = np.flatnonzero(np.diff(slices, prepend=-1))
+    lengths = np.diff(starts, append=records.size)
+    kept = [starts + (lengths - 1) * part // _SCATTERED for part in range(_SCATTERED + 1)]
+    marks = [
+        (records.status == STATUSES.index(status)).astype(np.float64) for status in (*_MARKS, Status.STALE)
+    ]
+    for values in (records.raw, -records.raw, records.smooth, -records.smooth, records.std, *marks):
+        finite = np.where(np.isfinite(values), values, -np.inf)
+        highest = np.flatnonzero(finite == np.repeat(np.maximum.reduceat(finite, starts), lengths))
+        kept.append(highest[np.searchsorted(highest, starts)])
+    return records.take(np.unique(np.concatenate(kept)))
+
+
+def _draw_panel(panel: "Axes", records: Records, zone: tzinfo | None) -> None:
+    from matplotlib import dates
+
+    calendar = records.time.dtype.kind == "M"
+    time = dates.date2num(records.time) if calendar else records.time.astype(np.float64)  # type: ignore[no-untyped-call]
+    many = records.size > 3000
+    dots = {"markersize": 2 if many else 3.5, "markeredgewidth": 0, "rasterized": many}
+    panel.plot(time, records.raw, "o", color="#8d949c", alpha=0.6, label="raw", **dots)  # type: ignore[arg-type]
+    breaks = _long_gaps(time)
+    at, smooth, std = (np.insert(column, breaks, np.nan) for column in (time, records.smooth, records.std))
+    panel.plot(at, smooth, color="#1259a8", linewidth=1.1, label="smooth", zorder=4)
+    for status, style in _MARKS.items():
+        if (rows := records.status == STATUSES.index(status)).any():
+            panel.plot(time[rows], records.raw[rows], linestyle="", label=str(status), zorder=3, **style)  # type: ignore[arg-type]
+    panel.margins(x=0.01)
+    low, high = panel.set_ylim(panel.get_ylim())  # the band is very wide where little is known
+    lower, upper = (np.clip(smooth + side * std, 2 * low - high, 2 * high - low) for side in (-2, 2))
+    band = {"color": "#4d9be6", "alpha": 0.3, "linewidth": 0, "rasterized": many}
+    panel.fill_between(at, lower, upper, label="± 2 std", **band)  # type: ignore[arg-type]
+    if not np.isfinite(records.raw).any():
+        panel.text(0.5, 0.5, "no readings", ha="center", color="#8d949c", transform=panel.transAxes)
+        panel.set_xlim(time[0], time[-1])
+    if calendar:
+        locator = dates.AutoDateLocator(zone or UTC)  # type: ignore[no-untyped-call]
+        panel.xaxis.set_major_locator(locator)
+        panel.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone or UTC))  # type: ignore[no-untyped-call]
+    panel.grid(alpha=0.25)
+    panel.spines[["top", "right"]].set_visible(False)
+
+
+def _long_gaps(time: np.typing.NDArray[np.float64]) -> np.typing.NDArray[np.int64]:
+    """Where the curve is lifted, since nothing was estimated for a visible stretch."""
+    gaps = np.diff(time)
+    if not gaps.any():
+        return np.empty(0, np.int64)
+    return np.flatnonzero(gaps > max(200 * np.median(gaps[gaps > 0]), (time[-1] - time[0]) / 50)) + 1

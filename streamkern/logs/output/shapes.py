@@ -1,0 +1,108 @@
+"""The two shapes of output: one record a reading, or the log's own rows with columns added."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from streamkern.logs.cells.text import as_text
+from streamkern.logs.formats.table import unique_names
+from streamkern.logs.output.writers import Batch
+from streamkern.logs.rows import Rows
+from streamkern.smoother.estimates import STATUSES, Estimates
+
+Floats = NDArray[np.float64]
+
+
+class Records(NamedTuple):
+    """Estimates of several streams: row i is of the stream numbered `stream[i]`."""
+
+    stream: NDArray[np.int64]
+    time: NDArray[np.generic]
+    raw: Floats
+    smooth: Floats
+    std: Floats
+    slope: Floats
+    status: NDArray[np.uint8]
+
+    @classmethod
+    def of(cls, streams: NDArray[Any], found: Estimates) -> "Records":
+        return cls(streams, found.time, found.raw, found.smooth, found.std, found.slope, found.codes)
+
+    @classmethod
+    def joined(cls, parts: list["Records"]) -> "Records":
+        return cls._make(map(np.concatenate, zip(*parts, strict=True)))
+
+    @property
+    def size(self) -> int:
+        return len(self.stream)
+
+    def take(self, rows: NDArray[np.int64] | NDArray[np.bool_] | slice) -> "Records":
+        return Records._make(column[rows] for column in self)
+
+
+def long_batch(names: list[str], records: Records, *, zoned: bool) -> Batch:
+    time_type = pa.timestamp("ns", "UTC") if zoned else None
+    return {
+        "stream": pa.DictionaryArray.from_arrays(records.stream, pa.array(names, pa.string()), safe=False),
+        "time": pa.array(records.time, time_type),
+        "raw": pa.array(records.raw),
+        **_estimates(records),
+    }
+
+
+def _estimates(records: Records) -> Batch:
+    statuses = pa.array([str(status) for status in STATUSES], pa.string())
+    return {
+        "smooth": pa.array(records.smooth),
+        "std": pa.array(records.std),
+        "slope": pa.array(records.slope),
+        "status": pa.DictionaryArray.from_arrays(records.status, statuses, safe=False),
+    }
+
+
+class Wide:
+    """Puts estimates beside the rows that they came from. With a lag, rows wait for the end of the log."""
+
+    def __init__(self, names: list[str], *, typed: bool, as_text: bool) -> None:
+        self.names = names  # of the log's columns
+        self._typed = typed  # value columns go out as numbers, not as they were written
+        self._as_text = as_text  # the others go out as text, since their types may change
+        self._rows: list[Rows] = []
+        self._streams: list[NDArray[np.int64]] = []
+        self._records: list[Records] = []
+
+    def batch(self, rows: Rows, records: Records) -> Batch:
+        """`records` holds an estimate for each value of each row, in that order."""
+        cells = [self._kept(rows, name) for name in self.names]
+        names = self.names.copy()
+        for place, name in enumerate(rows.values):
+            added = _estimates(records.take(slice(place, None, len(rows.values))))
+            names += [f"{name}_{field}" for field in added]
+            cells += added.values()
+        return dict(zip(unique_names(names), cells, strict=True))
+
+    def hold(self, rows: Rows | None, streams: NDArray[np.int64], records: Records) -> None:
+        self._rows += [] if rows is None else [rows]
+        self._streams.append(streams)
+        self._records.append(records)
+
+    def release(self) -> Iterator[Batch]:
+        records = Records.joined(self._records)
+        # Each stream's estimates came in the order of its readings.
+        places = np.empty(records.size, np.int64)
+        places[np.argsort(np.concatenate(self._streams), kind="stable")] = np.argsort(
+            records.stream, kind="stable"
+        )
+        start = 0
+        for rows in self._rows:
+            end = start + len(rows) * len(rows.values)
+            yield self.batch(rows, records.take(places[start:end]))
+            start = end
+
+    def _kept(self, rows: Rows, name: str) -> pa.Array:
+        if self._typed and name in rows.values:
+            return pa.array(rows.values[name])
+        return as_text(rows.cells[name]) if self._as_text else rows.cells[name]

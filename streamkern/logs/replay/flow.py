@@ -1,0 +1,82 @@
+"""Runs the stages of a replay side by side, and paces them."""
+
+import queue
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+
+import numpy as np
+
+from streamkern.logs.reader import Reader
+from streamkern.logs.replay.plan import clock_unit
+from streamkern.logs.rows import Rows
+
+T = TypeVar("T")
+_WAIT_SECONDS = 0.1  # short, so that a signal or a stop is seen at once
+
+
+@contextmanager
+def in_thread(items: Iterable[T], stop: threading.Event) -> Iterator[Iterator[T]]:
+    """Make the items in a thread, a few ahead of their use. Leaving the block early sets `stop`."""
+    ready: queue.Queue[tuple[T] | BaseException | None] = queue.Queue(maxsize=2)
+    abandoned = threading.Event()
+
+    def offer(item: tuple[T] | BaseException | None) -> bool:
+        while not abandoned.is_set():
+            with suppress(queue.Full):
+                ready.put(item, timeout=_WAIT_SECONDS)
+                return True
+        return False
+
+    def make() -> None:
+        try:
+            if all(offer((item,)) for item in items):
+                offer(None)
+        except BaseException as error:
+            offer(error)
+
+    def take() -> Iterator[T]:
+        while not abandoned.is_set():
+            try:
+                item = ready.get(timeout=_WAIT_SECONDS)
+            except queue.Empty:
+                continue
+            if item is None:
+                return
+            if isinstance(item, BaseException):
+                raise item
+            yield item[0]
+
+    thread = threading.Thread(target=make, daemon=True)
+    thread.start()
+    try:
+        yield take()
+    except BaseException:
+        stop.set()
+        raise
+    finally:
+        abandoned.set()
+        thread.join(timeout=2)
+
+
+def paced(all_rows: Iterable[Rows], reader: Reader, speed: float) -> Iterator[Rows]:
+    """Let each row out when the log's clock, run `speed` times as fast, reaches it."""
+    due_last, time_last = 0.0, None
+    for rows in all_rows:
+        unit = 1e-9 if reader.clock.calendar else clock_unit(reader.clock, "--speed")
+        if time_last is None:
+            due_last, time_last = time.monotonic(), rows.times[0]
+        steps = np.diff(rows.times, prepend=time_last).clip(
+            min=0
+        )  # a clock that is set back goes on from there
+        due = due_last + np.cumsum(steps * (unit / speed))
+        due_last, time_last, done = due[-1], rows.times[-1], 0
+        while done < len(rows):
+            if reader.stop.wait(min(max(0, due[done] - time.monotonic()), 60)):
+                return
+            end = int(np.searchsorted(due, time.monotonic(), side="right"))
+            if end > done:
+                yield rows[done:end]
+            done = end

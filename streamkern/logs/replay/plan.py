@@ -1,0 +1,82 @@
+"""What a replay is asked to do."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+
+from streamkern.logs.cells.clocks import Clock
+from streamkern.logs.options import LogError, PathLike, ReadOptions
+from streamkern.models.durations import seconds
+from streamkern.smoother.settings import Settings
+
+Duration = float | str
+
+
+@dataclass(frozen=True)
+class Plan:
+    logs: Sequence[PathLike]
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    settings: Settings = field(default_factory=Settings)
+    column_settings: Mapping[str, Settings] = field(default_factory=dict)
+    output: Path | None = None
+    plot: Path | None = None
+    state: Path | None = None
+    wide: bool = False
+    every: Duration | None = None
+    max_gap: Duration | None = None
+    speed: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.max_gap is not None and self.every is None:
+            raise LogError("--max-gap goes with --every")
+        if self.wide and self.every is not None:
+            raise LogError("--wide keeps the log's rows and --every makes new ones; give one of them")
+        if self.speed is not None and not self.speed > 0:
+            raise LogError(f"--speed must be above 0, not {self.speed:g}")
+        if (self.state or self.reading.follow) and "all" in self.lags:
+            raise LogError("--lag all needs the whole log, so it does not go with --state or --follow")
+        if (self.state or self.reading.follow) and self.wide and self.lags:
+            raise LogError(
+                "--wide with a lag holds the whole log, so it does not go with --state or --follow"
+            )
+
+    @property
+    def lags(self) -> set[int | str]:
+        return {settings.lag for settings in (self.settings, *self.column_settings.values()) if settings.lag}
+
+
+def sample_log() -> Path:
+    """River's log of the flow in a water pipe, found without the time that importing river takes."""
+    river = find_spec("river")
+    if river is None or river.origin is None:
+        raise LogError("--sample needs river, which is not installed")
+    return Path(river.origin).parent / "datasets" / "water-flow.csv"
+
+
+def in_clock_units(duration: Duration, clock: Clock, option: str) -> float:
+    """Seconds on a calendar; otherwise the unit of the log's numbers."""
+    length = seconds(duration, option)
+    if not isinstance(duration, str) or clock.calendar:
+        return length
+    return float(f"{length / clock_unit(clock, f'{option} {duration}'):.15g}")
+
+
+def clock_unit(clock: Clock, asker: str) -> float:
+    if clock.unit is None and clock.columns:
+        raise LogError(f"{asker} needs the unit of {clock.columns[0]}; give --time-unit, such as s or ms")
+    if clock.unit is None:
+        raise LogError(f"{asker} needs a clock; give --rate, or --time with --time-unit")
+    return clock.unit
+
+
+def on_clock(settings: Settings, clock: Clock) -> Settings:
+    """The settings with their durations as numbers on this clock."""
+    given = {name: getattr(settings, name) for name in ("bandwidth", "span", "timescale")}
+    lengths = {
+        name: in_clock_units(text, clock, f"--{name}")
+        for name, text in given.items()
+        if isinstance(text, str)
+    }
+    return dataclasses.replace(settings, **lengths)  # type: ignore[arg-type]

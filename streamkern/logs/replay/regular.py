@@ -1,0 +1,131 @@
+"""A regular series for one stream: the smoother is asked for round times, between its readings."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamkern.logs.options import LogError
+from streamkern.logs.output.shapes import Floats, Records
+from streamkern.logs.readings import BATCH_READINGS
+from streamkern.smoother.estimates import STATUSES, Status
+
+Ticks = NDArray[Any]  # int64 or float64
+
+MAX_GAP_STEPS = 10_000_000
+_LEAP_STEPS = 1000  # a jump this long waits for the next reading to confirm it
+_READING, _ASKED, _UNFILLED = range(3)
+_USED = [STATUSES.index(status) for status in (Status.OK, Status.OUTLIER, Status.STEP)]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The times origin + k · step."""
+
+    step: Fraction
+    origin: int = 0
+    max_gap: float | None = None
+
+    def times(self, start: int, end: int, like: Ticks) -> Ticks:
+        counts = np.arange(start, end).astype(like.dtype) * self.step.numerator
+        return np.asarray(
+            self.origin + (counts / self.step.denominator if like.dtype.kind == "f" else counts)
+        )
+
+    def index_from(self, time: Ticks, *, after: bool = False) -> int:
+        """The first k whose time is not before `time[0]`, or is after it."""
+        near = math.floor((Fraction(time[0].item()) - self.origin) / self.step) - 1
+        return near + int(
+            np.searchsorted(self.times(near, near + 4, time), time[0], "right" if after else "left")
+        )
+
+
+class Questions(NamedTuple):
+    times: Ticks
+    values: Floats
+    asked: NDArray[np.bool_]
+
+
+@dataclass
+class Series:
+    """One stream's place on the grid. All of it is plain data, to be saved between runs."""
+
+    next_index: int | None = None
+    reached: Any = None  # the latest time that is believed
+    held: list[Any] = field(default_factory=list)  # the time and value of an unconfirmed leap
+    roles: list[int] = field(default_factory=list)  # of the rows whose estimates are still to come
+    latest: list[Any] = field(default_factory=list)  # the time, value and status of the last reading used
+
+    def ask(self, grid: Grid, times: Ticks, values: Floats, *, last: bool = False) -> Iterator[Questions]:
+        """The readings, with each round time just before the first reading that is later than it."""
+        if self.held:
+            times, values = np.insert(times, 0, self.held[0]), np.insert(values, 0, self.held[1])
+        if self.next_index is None:
+            if not len(times):
+                return
+            self.next_index, self.reached = grid.index_from(times), times[0].item()
+        reach = self._reach(grid, times, values, last)
+        self.reached, done = reach[-1].item(), 0
+        end = max(self.next_index, grid.index_from(reach[-1:], after=last))
+        for start in range(self.next_index, end + 1, BATCH_READINGS):
+            stop = min(start + BATCH_READINGS, end)
+            asked = grid.times(start, stop, times)
+            before = np.searchsorted(reach[1:], asked, side="right")
+            upto = len(reach) - 1 if start + BATCH_READINGS > end else int(before[-1])
+            gaps = np.diff(reach, append=reach[-1])[before]
+            roles = np.where(gaps > (grid.max_gap or np.inf), _UNFILLED, _ASKED)
+            roles = np.insert(np.full(upto - done, _READING), before - done, roles)
+            self.roles += roles.tolist()
+            merged = np.insert(times[done:upto], before - done, asked)
+            yield Questions(merged, np.insert(values[done:upto], before - done, np.nan), roles != _READING)
+            done = upto
+        self.next_index = end
+
+    def _reach(self, grid: Grid, times: Ticks, values: Floats, last: bool) -> Ticks:
+        """How far the clock has come: before the readings, and after each that can go in now."""
+        chain = np.insert(times, 0, self.reached)
+        jumps = np.diff(chain)
+        leaps = jumps > _LEAP_STEPS * float(grid.step)
+        strays = np.flatnonzero(leaps[:-1] & (jumps[1:] < -jumps[:-1] / 2))
+        chain[strays + 1] = chain[strays]
+        waits = len(times) > 0 and leaps[-1] and not last
+        self.held = [times[-1].item(), values[-1].item()] if waits else []
+        reach = np.maximum.accumulate(chain[:-1] if waits else chain)
+        if np.diff(reach).max(initial=0) > MAX_GAP_STEPS * float(grid.step):
+            raise LogError(f"--every would fill one gap with over {MAX_GAP_STEPS:,} rows; give a longer step")
+        return reach
+
+    def answer(self, grid: Grid, records: Records) -> tuple[Records, Records]:
+        """Split estimates into those of readings and the rows of the series.
+
+        A row takes `raw` and `status` from the latest reading in its step; without one it is `missing`.
+        """
+        roles, self.roles = np.array(self.roles[: records.size]), self.roles[records.size :]
+        readings, rows = records.take(roles == _READING), records.take(roles != _READING)
+        if (readings.status == STATUSES.index(Status.RESET)).any():
+            raise LogError(
+                "the clock was set back, so --every has no single series; for summer time, give --tz"
+            )
+        used = (roles == _READING) & np.isin(records.status, _USED)
+        earlier = self.latest or [0, np.nan, 0]
+        columns = (ticks(records.time), records.raw, records.status)
+        time, raw, status = (
+            np.insert(column[used], 0, old) for column, old in zip(columns, earlier, strict=True)
+        )
+        self.latest = [time[-1].item(), raw[-1].item(), status[-1].item()]
+        source = np.cumsum(used)[roles != _READING]
+        age = ticks(rows.time) - time[source]
+        covered = (age < float(grid.step) * (1 - 1e-9)) & ~np.isnan(raw[source])
+        rows.raw[covered], rows.status[covered] = raw[source][covered], status[source][covered]
+        unfilled = (roles[roles != _READING] == _UNFILLED) & ~covered
+        rows.smooth[unfilled] = rows.std[unfilled] = rows.slope[unfilled] = np.nan
+        rows.status[unfilled] = STATUSES.index(Status.STALE)
+        return readings, rows
+
+
+def ticks(times: NDArray[Any]) -> Ticks:
+    return times.view(np.int64) if times.dtype.kind == "M" else times

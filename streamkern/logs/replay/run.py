@@ -1,0 +1,152 @@
+"""One replay from start to end: reading, smoothing and writing each have a thread."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from typing import BinaryIO
+
+import numpy as np
+
+from streamkern.logs.names import counted, listed
+from streamkern.logs.output.files import check_targets, whole_file
+from streamkern.logs.output.plot import MAX_PANELS, Plot, picture_format
+from streamkern.logs.output.shapes import Records, Wide, long_batch
+from streamkern.logs.output.writers import Batch, format_of, writing
+from streamkern.logs.reader import Reader
+from streamkern.logs.readings import BATCH_READINGS, in_batches
+from streamkern.logs.replay.flow import in_thread, paced
+from streamkern.logs.replay.plan import Plan
+from streamkern.logs.replay.smoothing import RegularSmoothing, Smoothing
+from streamkern.logs.rows import Rows
+from streamkern.smoother.estimates import Status
+
+
+class Replay:
+    """Setting `reader.stop` ends a live replay as if its input had ended."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self.reader = Reader(plan.logs, plan.reading, same_columns=plan.wide)
+        check_targets({"-o": plan.output, "--plot": plan.plot, "--state": plan.state}, self.reader.sources)
+        self._format = format_of(plan.output)
+        self._picture = plan.plot and picture_format(plan.plot)
+        self._plot = Plot()
+        self._smoothing = (Smoothing if plan.every is None else RegularSmoothing)(plan, self.reader)
+        self._wide: Wide | None = None
+        self._written = 0
+
+    def run(self, on_batch: Callable[[], None] = lambda: None) -> None:
+        """Files take their place at the end: the output first, and the state only if all went well."""
+        plan, reader = self._plan, self.reader
+        with ExitStack() as files:
+            state = plan.state and files.enter_context(whole_file(plan.state, durable=True))
+            picture = plan.plot and files.enter_context(whole_file(plan.plot))
+            how = {"growing": plan.reading.follow, "durable": bool(plan.state), "rescue": reader.live}
+            with (
+                writing(plan.output, **how) as writer,
+                in_thread(self._rows(), reader.stop) as rows,
+                in_thread(self._batches(rows), reader.stop) as batches,
+            ):
+                for batch in batches:
+                    writer.write(batch)
+                    self._written += len(next(iter(batch.values())))
+                    on_batch()
+            if state:
+                state.write(self._smoothing.saved())
+            if picture:
+                self._draw(picture)
+
+    def summary(self) -> list[str]:
+        plan, names = self._plan, self._smoothing.names.names
+        lines = self._smoothing.tally.lines(names) + self.reader.remarks() + self._hints()
+        if plan.lags and plan.state:
+            lines.append("the estimates that the lag still owes will come with the next run")
+        if plan.plot and len(names) > MAX_PANELS:
+            lines.append(f"the plot shows the first {MAX_PANELS} streams; choose others with --value")
+        if plan.output:
+            lines.append(f"wrote {counted(self._written, 'row')} to {plan.output}")
+        return lines + ([f"drew {plan.plot}"] if plan.plot else [])
+
+    def _rows(self) -> Iterator[Rows]:
+        rows = in_batches(self.reader)
+        return paced(rows, self.reader, self._plan.speed) if self._plan.speed else rows
+
+    def _batches(self, all_rows: Iterable[Rows]) -> Iterator[Batch]:
+        smoothing, begun = self._smoothing, False
+        for rows in all_rows:
+            if not begun:
+                self._begin()
+                begun = True
+            readings = smoothing.names.readings(rows, calendar=self.reader.clock.calendar)
+            for records in smoothing.feed(readings):
+                yield from self._shaped(records, rows, readings.codes)
+        if begun:
+            smoothing.check_columns()
+            for records in smoothing.finish():
+                yield from self._shaped(records, None, np.empty(0, np.int64))
+            if self._wide and self._plan.lags:
+                yield from self._wide.release()
+
+    def _begin(self) -> None:
+        self._smoothing.begin()
+        if self._plan.wide:
+            varying = not self.reader.fixed or len(self.reader.sources) > 1
+            as_text = varying and self._format == "parquet"
+            self._wide = Wide(
+                self.reader.all_columns, typed=self._format not in ("csv", "tsv"), as_text=as_text
+            )
+
+    def _shaped(
+        self, records: Records, rows: Rows | None, streams: np.typing.NDArray[np.int64]
+    ) -> Iterator[Batch]:
+        if self._picture:
+            self._plot.add(records)
+        if self._wide is None:
+            for start in range(0, max(records.size, 1), BATCH_READINGS):
+                some = records.take(slice(start, start + BATCH_READINGS))
+                yield long_batch(self._smoothing.names.names, some, zoned=self.reader.zoned)
+        elif self._plan.lags or rows is None:
+            self._wide.hold(rows, streams, records)
+        else:
+            yield self._wide.batch(rows, records)
+
+    def _draw(self, file: BinaryIO) -> None:
+        reader, axis = self.reader, ""
+        zone = reader.local_time.zone if reader.local_time else None
+        if reader.rows and not reader.clock.calendar:
+            axis = (
+                reader.clock.description
+                if reader.clock.columns
+                else "seconds"
+                if reader.clock.unit
+                else "row"
+            )
+        elif reader.zoned:
+            axis = f"time in {zone or 'UTC'}"
+        self._plot.draw(file, self._picture or "png", self._smoothing.names.names, axis, zone)
+
+    def _hints(self) -> list[str]:
+        tally, names = self._smoothing.tally, self._smoothing.names.names
+        rough, trailing = [], []
+        for code, noise in sorted(tally.noise.items()):
+            settings = self._smoothing.settings_of(names[code])
+            if (
+                noise.known
+                and noise.calmed < 0.3
+                and settings.method == "auto"
+                and settings.timescale is None
+            ):
+                rough.append(names[code])
+            if noise.known and not settings.lag and (noise.trails or tally.total(Status.STEP, code)):
+                trailing.append(names[code])
+        hints = []
+        if rough:
+            hints.append(
+                f"hint: little noise was found in {listed(rough, most=3)}; --timescale D smooths more"
+            )
+        if trailing and not (self.reader.options.follow or self._plan.state):
+            hints.append(
+                f"hint: the curve trails {listed(trailing, most=3)}; --lag all also uses later readings"
+            )
+        if tally.total(Status.RESET) and self.reader.clock.calendar and not self.reader.zoned:
+            hints.append("hint: the clock was set back; if summer time ended, give --tz")
+        return hints

@@ -1,0 +1,174 @@
+"""The smoothers of a replay: readings in, records out."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from datetime import UTC, datetime
+from fractions import Fraction
+
+import numpy as np
+
+from streamkern.logs.names import find_column
+from streamkern.logs.options import MAX_STREAMS, LogError
+from streamkern.logs.output.shapes import Records
+from streamkern.logs.reader import Reader
+from streamkern.logs.readings import Readings, StreamNames, by_stream
+from streamkern.logs.replay import state
+from streamkern.logs.replay.plan import Plan, in_clock_units, on_clock
+from streamkern.logs.replay.regular import Grid, Questions, Series, ticks
+from streamkern.logs.replay.tally import Tally
+from streamkern.smoother.estimates import STATUSES, Status
+from streamkern.smoother.settings import Settings
+from streamkern.smoother.smoother import Smoother
+from streamkern.smoother.streams import Streams
+
+
+class Smoothing:
+    """One record a reading."""
+
+    def __init__(self, plan: Plan, reader: Reader) -> None:
+        self.names = StreamNames()
+        self.tally = Tally()
+        self._plan, self._reader = plan, reader
+        self._templates: dict[str, Smoother] = {}
+        self._checked = 0
+        self._place, saved = state.load(plan.state)
+        make = self._fresh
+        self._streams = Streams.from_bytes(saved, make, MAX_STREAMS) if saved else Streams(make, MAX_STREAMS)
+        reader.clock_count, reader.date_order = self._place.clock_count, self._place.date_order
+        if reader.local_time:
+            reader.local_time.latest = self._place.doubled_hour
+
+    def begin(self) -> None:
+        """Check the plan against the log, once its first rows are known."""
+        reader, clock = self._reader, self._reader.clock
+        if reader.fixed:
+            self.check_columns()
+        kind = "dates with a zone" if reader.zoned else "dates" if clock.calendar else "numbers"
+        every = (
+            None if self._plan.every is None else f"{in_clock_units(self._plan.every, clock, '--every'):.15g}"
+        )
+        if self._place.clock not in (None, kind):
+            raise LogError(f"--state: the earlier log's times were {self._place.clock}, and these are {kind}")
+        if self._place.clock and self._place.every != every:
+            raise LogError("--state: the earlier run had another --every; give the same, or a new state file")
+        self._place.clock, self._place.every = kind, every
+
+    def feed(self, readings: Readings) -> Iterator[Records]:
+        self._check_saved(readings.names)
+        codes, estimates = self._streams.update_many(
+            readings.names, readings.codes, readings.times, readings.values
+        )
+        yield from self._finished(Records.of(codes, estimates))
+
+    def finish(self) -> Iterator[Records]:
+        """What a lag still owes; with a state file, the next run gives that."""
+        if self._plan.lags and not self._plan.state:
+            keys, codes, estimates = self._streams.flush()
+            numbers = np.array([self.names.code(str(key)) for key in keys], np.int64)
+            yield from self._finished(Records.of(numbers[codes], estimates))
+
+    def saved(self) -> bytes:
+        clock = self._reader.clock
+        self._place.clock_count, self._place.date_order = clock.count, clock.date_order
+        return state.dump(self._place, self._streams.to_bytes())
+
+    def settings_of(self, stream: str) -> Settings:
+        column, plan = self.names.column_of[stream], self._plan
+        for wanted, settings in plan.column_settings.items():
+            if self._reader.columns.found(wanted) == column:
+                return settings
+        return plan.settings
+
+    def check_columns(self) -> None:
+        """Refuse COL=VALUE for a column that the log does not have."""
+        for wanted in self._plan.column_settings:
+            find_column(wanted, self._reader.columns.names, f"{wanted}=...")
+
+    def _finished(self, records: Records) -> Iterator[Records]:
+        self.tally.add(records)
+        yield records
+
+    def _fresh(self, stream: object) -> Smoother:
+        return self._template(str(stream)).fresh()
+
+    def _template(self, stream: str) -> Smoother:
+        column = self.names.column_of[stream]
+        if column not in self._templates:
+            self._templates[column] = on_clock(self.settings_of(stream), self._reader.clock).build()
+        return self._templates[column]
+
+    def _check_saved(self, names: list[str]) -> None:
+        for name in names[self._checked :]:
+            if name in self._streams and not self._streams[name].same_settings(self._template(name)):
+                raise LogError(
+                    f"--state: {name} was smoothed with other options; give the same, or a new file"
+                )
+        self._checked = len(names)
+
+
+class RegularSmoothing(Smoothing):
+    """One record for each stream at each round time."""
+
+    _grid: Grid
+
+    def __init__(self, plan: Plan, reader: Reader) -> None:
+        super().__init__(plan, reader)
+        self._all_series: dict[int, Series] = {}
+
+    def feed(self, readings: Readings) -> Iterator[Records]:
+        if not self._checked:
+            self._grid, self._like = self._make_grid(readings), readings.times[:0]
+        self._check_saved(readings.names)
+        grid = self._grid
+        if grid.max_gap is not None:  # a gap runs from one real reading to the next
+            absent = ~np.isfinite(readings.values)
+            self.tally.count(readings.codes[absent], STATUSES.index(Status.MISSING))
+            readings = Readings(readings.names, *(column[~absent] for column in readings[1:]))  # type: ignore[arg-type]
+        for code, rows in by_stream(readings.codes):
+            for questions in self._series(code).ask(grid, ticks(readings.times[rows]), readings.values[rows]):
+                yield from self._put(code, questions)
+
+    def finish(self) -> Iterator[Records]:
+        for code in range(self._checked):
+            for questions in self._series(code).ask(self._grid, ticks(self._like), np.empty(0), last=True):
+                yield from self._put(code, questions)
+        yield from super().finish()
+
+    def saved(self) -> bytes:
+        self._place.series |= {self.names.names[code]: asdict(one) for code, one in self._all_series.items()}
+        return super().saved()
+
+    def _put(self, code: int, questions: Questions) -> Iterator[Records]:
+        times, values, asked = questions
+        zeros = np.zeros(len(times), np.int64)
+        _, found = self._streams.update_many(
+            [self.names.names[code]], zeros, times.view(self._like.dtype), values, asked
+        )
+        yield from self._finished(Records.of(np.full(len(found), code), found))
+
+    def _finished(self, records: Records) -> Iterator[Records]:
+        for code, rows in by_stream(records.stream):
+            readings, series = self._series(code).answer(self._grid, records.take(rows))
+            self.tally.add(readings)
+            yield series
+
+    def _series(self, code: int) -> Series:
+        if code not in self._all_series:
+            self._all_series[code] = Series(**self._place.series.get(self.names.names[code], {}))
+        return self._all_series[code]
+
+    def _make_grid(self, readings: Readings) -> Grid:
+        clock, local = self._reader.clock, self._reader.local_time
+        scale = 10**9 if clock.calendar else 1
+        step = Fraction(self._place.every or 1) * scale
+        if readings.times.dtype.kind != "f":
+            step = Fraction(max(1, round(step)))
+        if local and clock.calendar and not self._place.series:  # days begin at local midnight
+            first = datetime.fromtimestamp(ticks(readings.times)[0] // scale, UTC).astimezone(local.zone)
+            self._place.origin = -int(first.utcoffset().total_seconds()) * scale  # type: ignore[union-attr]
+        max_gap = self._plan.max_gap
+        return Grid(
+            step,
+            self._place.origin,
+            None if max_gap is None else in_clock_units(max_gap, clock, "--max-gap") * scale,
+        )
