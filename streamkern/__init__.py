@@ -8,6 +8,10 @@ if TYPE_CHECKING:
     from streamkern.models.adaptive import Adaptive
     from streamkern.models.gaussian_process import GaussianProcess
     from streamkern.models.nadaraya_watson import NadarayaWatson
+    from streamkern.pipeline.anomaly import SmoothAnomalyDetector
+    from streamkern.pipeline.classifier import KernelClassifier
+    from streamkern.pipeline.features import SmoothFeatures
+    from streamkern.pipeline.forecaster import SmoothForecaster
     from streamkern.smoother.estimates import Estimate, Estimates, Status
     from streamkern.smoother.offline import smooth
     from streamkern.smoother.smoother import Smoother
@@ -18,7 +22,11 @@ __all__ = [
     "Estimate",
     "Estimates",
     "GaussianProcess",
+    "KernelClassifier",
     "NadarayaWatson",
+    "SmoothAnomalyDetector",
+    "SmoothFeatures",
+    "SmoothForecaster",
     "Smoother",
     "Status",
     "kernels",
@@ -31,7 +39,11 @@ _HOMES = {
     "Estimate": "smoother.estimates",
     "Estimates": "smoother.estimates",
     "GaussianProcess": "models.gaussian_process",
+    "KernelClassifier": "pipeline.classifier",
     "NadarayaWatson": "models.nadaraya_watson",
+    "SmoothAnomalyDetector": "pipeline.anomaly",
+    "SmoothFeatures": "pipeline.features",
+    "SmoothForecaster": "pipeline.forecaster",
     "Smoother": "smoother.smoother",
     "Status": "smoother.estimates",
     "smooth": "smoother.offline",

@@ -111,3 +111,15 @@ def like_rows(rows: Any, values: Any) -> Any:
     if frame.implementation.is_pandas_like():
         return narwhals.get_native_namespace(frame).Series(values, index=rows.index)
     return narwhals.new_series("", values, backend=frame.implementation).to_native()
+
+
+def like_table(rows: Any, names: list[Any], values: Any) -> Any:
+    """Named columns, as the kind of table that goes with `rows`. Only pandas keeps names as they are."""
+    if (frame := as_frame(rows)) is None:
+        return values
+    import narwhals
+
+    if frame.implementation.is_pandas_like():
+        return narwhals.get_native_namespace(frame).DataFrame(values, index=rows.index, columns=names)
+    columns = dict(zip(map(str, names), values.T, strict=True))
+    return narwhals.from_dict(columns, backend=frame.implementation).to_native()

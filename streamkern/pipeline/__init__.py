@@ -1,0 +1,1 @@
+"""Pieces for river pipelines, made of the models and the Smoother."""

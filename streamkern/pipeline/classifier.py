@@ -1,0 +1,136 @@
+"""Class probabilities from kernel weights."""
+
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from river import base
+
+from streamkern.models.durations import Duration
+from streamkern.models.estimator import Windowed, like_rows, like_table
+from streamkern.models.features import PerFeature, many_rows
+from streamkern.models.regression_engine import RegressionEngine
+
+_FEWEST_CLASSES_KEPT = 1000
+
+
+def _check_label(label: Any) -> None:
+    if label is None or type(label).__name__ == "NAType" or label != label:
+        raise ValueError(f"y must be a class label, not {label!r}")
+
+
+class KernelClassifier(Windowed[RegressionEngine], base.Classifier):
+    """The Nadaraya-Watson estimate of each class's probability, over the latest points.
+
+    P(c | x) = Σ K(x, xᵢ) [yᵢ = c] / Σ K(x, xᵢ). One sweep of the window serves all classes, however many.
+    Where a truncated kernel reaches no point, each class has its share of the window.
+
+    Parameters
+    ----------
+    bandwidth
+        One number, or one for each feature. None learns them by the leave-one-out Brier score.
+    kernel, window, span
+        As for `NadarayaWatson`.
+
+    Examples
+    --------
+    >>> model = KernelClassifier(bandwidth=1.0)
+    >>> model.learn_many([1.0, 3.0], ["low", "high"])
+    >>> model.predict_proba_one(2.0), model.predict_one(2.5)
+    ({'low': 0.5, 'high': 0.5}, 'high')
+    """
+
+    def __init__(
+        self,
+        bandwidth: PerFeature | None = None,
+        *,
+        kernel: str = "gaussian",
+        window: int | None = 1000,
+        span: Duration | None = None,
+    ) -> None:
+        self.bandwidth = bandwidth
+        self.kernel = kernel
+        self.window = window
+        self.span = span
+        self._numbers: dict[Hashable, int] = {}  # by label, counting from 0 in the dict's order
+        self._engine = self._new_engine()
+
+    def _new_engine(self) -> RegressionEngine:
+        engine = RegressionEngine(self.bandwidth, self.kernel, self.window, self.span, classifies=True)
+        engine.block.head.classes = len(self._numbers)
+        return engine
+
+    @property
+    def _multiclass(self) -> bool:
+        return True
+
+    def _number(self, label: Any) -> int:
+        if label not in self._numbers:
+            _check_label(label)
+            self._numbers[label] = len(self._numbers)
+            self._engine.block.head.classes = len(self._numbers)
+        return self._numbers[label]
+
+    @contextmanager
+    def _admitting_classes(self) -> Iterator[None]:
+        """Take back the new classes of a call that learns nothing."""
+        known, seen = len(self._numbers), self._engine.block.head.window.seen
+        try:
+            yield
+        finally:
+            while len(self._numbers) > known and self._engine.block.head.window.seen == seen:
+                self._numbers.popitem()
+            if len(self._numbers) > max(_FEWEST_CLASSES_KEPT, 2 * self._engine.count):
+                self._forget_absent_classes()
+            self._engine.block.head.classes = len(self._numbers)
+
+    def _forget_absent_classes(self) -> None:
+        """Bounds the memory where new classes never stop coming."""
+        labels, targets, slots = list(self._numbers), self._engine.block["window.y"], self._engine.slots()
+        present, targets[slots] = np.unique(targets[slots], return_inverse=True)
+        self._numbers = {labels[int(old)]: new for new, old in enumerate(present)}
+
+    def learn_one(self, x: Any, y: Any, w: float = 1.0, t: Any = None) -> None:
+        """Learn a point: `y` is any hashable label, `w` its weight, `t` its time (for `span`)."""
+        if (number := self._numbers.get(y)) is not None:
+            self._engine.learn_one(x, number, w, t)
+        else:
+            with self._admitting_classes():
+                self._engine.learn_one(x, self._number(y), w, t)
+
+    def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None) -> None:
+        """Learn the rows of an array or a data frame in order, as `learn_one` would."""
+        labels = y.to_list() if hasattr(y, "to_list") else y.tolist() if hasattr(y, "tolist") else y
+        with self._admitting_classes():
+            self._engine.learn_table(many_rows(X), [self._number(label) for label in labels], w, t)
+
+    def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
+        """The probability of each class seen; empty before any data."""
+        if not self._numbers:
+            return {}
+        return dict(zip(self._numbers, self._engine.class_shares(x).tolist(), strict=True))
+
+    def _shares(self, X: Any) -> Any:
+        features = self._engine.features
+        rows = features.arrange(features.named(many_rows(X, features)))
+        shares = np.empty((len(rows), len(self._numbers)))
+        for index, row in enumerate(rows.tolist() if self._numbers else ()):
+            shares[index] = self._engine.class_shares(dict(zip(features.names, row, strict=True)))
+        return shares
+
+    @property
+    def classes(self) -> list[Any]:
+        """The labels, in the order of the columns of `predict_proba_many`."""
+        return list(self._numbers)
+
+    def predict_proba_many(self, X: Any) -> Any:
+        """A column for each of `classes`: a frame of X's kind, with its index, or else an array."""
+        return like_table(X, self.classes, self._shares(X))
+
+    def predict_many(self, X: Any) -> Any:
+        """The likeliest class of each row: a series of X's kind, with its index, or else an array."""
+        shares, labels = self._shares(X), self.classes
+        best = [labels[number] for number in shares.argmax(axis=1)] if labels else [None] * len(shares)
+        alike = len(set(map(type, labels))) == 1 and np.isscalar(labels[0])
+        return like_rows(X, np.array(best) if alike else np.fromiter(best, object, len(best)))

@@ -1,0 +1,56 @@
+"""Smoothed readings as features."""
+
+import math
+from typing import Any
+
+from river import base
+
+from streamkern.core.window import LARGEST
+from streamkern.pipeline.sensors import Row, Sensors
+from streamkern.smoother.trials import peek
+
+
+class SmoothFeatures(Sensors, base.Transformer):
+    """Adds `<name>_smooth`, `<name>_std` and `<name>_slope` for each feature that it smooths.
+
+    `transform_one` gives the estimate from all readings learnt so far and the one in `x`, and changes
+    nothing. An output that is not finite is left out, and so is a missing reading itself.
+
+    Parameters
+    ----------
+    on
+        The feature or features to smooth. None means every number in `x` but `time`, `by` and booleans.
+    time
+        The key of `x` that holds the time. Without it, a stream's readings are one unit apart.
+    by
+        The key or keys of `x` that tell one sensor from another.
+    smoother
+        A `Smoother` without a lag, whose settings each stream takes. None is `Smoother()`.
+    max_streams
+        How many streams are kept. Past it the longest silent one is forgotten, with a warning the first time.
+
+    Examples
+    --------
+    >>> smooth = SmoothFeatures("flow")
+    >>> for _ in range(20):
+    ...     smooth.learn_one({"flow": 5.0})
+    >>> smooth.transform_one({"flow": 9000.0})["flow_smooth"]
+    5.0
+    """
+
+    @property
+    def _supervised(self) -> bool:
+        # A pipeline teaches an unsupervised step before it transforms, which would count the reading twice.
+        return True
+
+    def transform_one(self, x: Row) -> dict[Any, Any]:
+        features = {
+            name: value for name, value in x.items() if not isinstance(value, float) or math.isfinite(value)
+        }
+        for name, smoother, time, value in self._trials(x):
+            if not abs(value) <= LARGEST:
+                features.pop(name, None)
+            for ending, output in zip(("smooth", "std", "slope"), peek(smoother, time, value), strict=True):
+                if abs(output) <= LARGEST:
+                    features[f"{name}_{ending}"] = output
+        return features
