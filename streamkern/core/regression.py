@@ -87,14 +87,14 @@ def class_shares(model: Regression, shares: Floats) -> bool:
     if not complete_point(window):
         return False
     sum_window(model.weighting, window, model.polynomial, 1)
-    weights, mass = model.weighting.weights, model.polynomial.sums[2]
-    if mass == 0.0:
-        weights, mass = window.w, totals.window_weight(model.totals, window)
+    weights, mass = model.weighting.weights if model.polynomial.sums[2] else window.w, 0.0
     for label in range(model.classes):
         shares[label] = 0.0
     for age in range(window.count):
         slot = slot_of(window, age)
         shares[int(window.y[slot])] += weights[slot]
+    for label in range(model.classes):
+        mass += shares[label]
     for label in range(model.classes):
         shares[label] /= mass
     return True
