@@ -13,7 +13,7 @@ from streamkern.logs.cells.clocks import Clock, Times, readable
 from streamkern.logs.cells.doubt import Doubt
 from streamkern.logs.cells.numbers import Floats
 from streamkern.logs.cells.stamps import Ints, Mask
-from streamkern.logs.cells.text import as_text, plain, trimmed
+from streamkern.logs.cells.text import as_text, trimmed, unquoted
 from streamkern.logs.cells.zones import LocalTime
 from streamkern.logs.columns import Columns
 from streamkern.logs.formats.table import Chunk, Table, Unread, excerpt
@@ -91,15 +91,15 @@ def keys_of(chunk: Chunk, by: list[str]) -> tuple[list[str], Ints]:
     if not by:
         return [""], np.zeros(len(chunk), np.int64)
     parts = [as_text(chunk[name]).fill_null("") for name in by]
-    joined = parts[0] if len(by) == 1 else pc.binary_join_element_wise(*map(trimmed, parts), "/")
+    joined = (
+        parts[0] if len(by) == 1 else pc.binary_join_element_wise(*map(pc.utf8_trim_whitespace, parts), "/")
+    )
     encoded = joined.dictionary_encode()
     codes: dict[str, int] = {}
-    tidy = [codes.setdefault(_key(cell), len(codes)) for cell in encoded.dictionary.to_pylist()]
+    tidy = [
+        codes.setdefault(unquoted(cell) or "(blank)", len(codes)) for cell in encoded.dictionary.to_pylist()
+    ]
     return list(codes), np.array(tidy, np.int64)[encoded.indices.to_numpy()]
-
-
-def _key(cell: str) -> str:
-    return (plain(cell) if cell.rstrip().endswith('"') else cell.strip()) or "(blank)"
 
 
 @dataclass

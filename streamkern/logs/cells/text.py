@@ -35,8 +35,13 @@ class Kind(Enum):
 
 def plain(cell: str) -> str:
     """A cell without its padding, spreadsheet quoting and typographic forms."""
-    cell = unicodedata.normalize("NFKC", cell).replace("−", "-").strip()
-    return cell.removeprefix("=").strip('"') if cell.endswith('"') else cell
+    return unquoted(unicodedata.normalize("NFKC", cell).replace("−", "-"))
+
+
+def unquoted(cell: str) -> str:
+    """A name without its padding, or the quotes of "name" and ="name"."""
+    cell = cell.strip()
+    return cell[cell.index('"') + 1 : -1] if re.fullmatch(r'=?"[^"]*"', cell) else cell
 
 
 def match_number(cell: str) -> re.Match[str] | None:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from streamkern.logs.cells.text import Kind, kind_of, plain
+from streamkern.logs.cells.text import Kind, kind_of, unquoted
 from streamkern.logs.formats.table import unique_names, unnamed
 from streamkern.logs.names import is_time_name
 from streamkern.logs.options import LogError, ReadOptions, check_width
@@ -149,7 +149,7 @@ def header(above: Sequence[Row], first: Row, width: int, *, row_labels: bool = F
     """The names of the columns: the fullest row above the data that is not a row of units."""
     best, best_rank = None, None
     for index, row in enumerate(above):
-        cells = [plain(cell) if cell.strip().endswith('"') else cell.strip() for cell in row]
+        cells = list(map(unquoted, row))
         while len(cells) > width and not cells[-1]:
             cells.pop()
         texts = {cell for cell in cells if kind_of(cell) is Kind.TEXT}
