@@ -10,6 +10,7 @@ from typing import NoReturn
 import click
 
 from streamkern.cli.replay import replay
+from streamkern.cli.serve import serve
 from streamkern.cli.terminal import printable
 
 INTERRUPTED = 130  # what a shell reports for Ctrl-C
@@ -22,6 +23,7 @@ def app() -> None:
 
 
 app.add_command(replay)
+app.add_command(serve)
 
 
 def main(args: Sequence[str] | None = None) -> NoReturn:

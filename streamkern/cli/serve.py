@@ -1,0 +1,90 @@
+"""`streamkern serve`."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from streamkern.cli.smoothing import Smoothing, duration, smoothing_options
+from streamkern.cli.terminal import announce_compiling
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_MQTT_OPTIONS = ("topics", "fields", "prefix", "ha_discovery", "ca_file")
+
+
+@click.command()
+@click.option(
+    "--data",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="streamkern-data",
+    metavar="DIR",
+    show_default=True,
+    help="The folder for the database.",
+)
+@click.option(
+    "--host", default="127.0.0.1", show_default=True, help="Any but loopback needs STREAMKERN_TOKEN."
+)
+@click.option("--port", type=click.IntRange(0, 65535), metavar="P", default=8000, help="[default: 8000]")
+@click.option(
+    "--retain", metavar="D", help="Delete readings older than this, e.g. 30d. By default all are kept."
+)
+@click.option(
+    "--max-streams", type=click.IntRange(1), metavar="N", help="Refuse to make more streams than this."
+)
+@click.option("--sample", is_flag=True, help="Play a real pipeline's flow log into the service.")
+@click.option("--tls-cert", type=_FILE, help="Serve HTTPS with this PEM certificate chain.")
+@click.option("--tls-key", type=_FILE, help="Its private key, if that is another file.")
+@click.option(
+    "--mqtt", "url", metavar="URL", help="A broker: mqtt://[user[:password]@]host[:port], or mqtts://."
+)
+@click.option(
+    "--topic", "topics", metavar="T", multiple=True, help="Subscribe to this, with + and # as wildcards."
+)
+@click.option(
+    "--field", "fields", metavar="F", multiple=True, help="Take only these fields of JSON payloads."
+)
+@click.option("--prefix", metavar="P", help="Publish estimates on P/<stream>.  [default: streamkern]")
+@click.option("--ha-discovery", is_flag=True, help="Announce each stream to Home Assistant as a sensor.")
+@click.option("--mqtt-ca", "ca_file", type=_FILE, help="Trust this certificate authority for the broker.")
+@smoothing_options
+def serve(smoothing: Smoothing, retain: str | None, sample: bool, url: str | None, **given: Any) -> None:
+    """Smooth live sensors, keep the results, and show them on a dashboard.
+
+    Readings come by HTTP, WebSocket, InfluxDB line protocol or MQTT. The smoothing options are the defaults
+    for all streams or, given as STREAM=VALUE, for one.
+    """
+    given = {name: value for name, value in given.items() if value not in (None, ())}
+    mqtt = {name: given.pop(name) for name in _MQTT_OPTIONS if name in given}
+    if url is None and any(mqtt.values()):
+        raise click.UsageError("--topic, --field, --prefix, --ha-discovery and --mqtt-ca need --mqtt URL")
+    if url is not None and "topics" not in mqtt:
+        raise click.UsageError("--mqtt needs at least one --topic, such as --topic 'sensors/#'")
+    if "tls_key" in given and "tls_cert" not in given:
+        raise click.UsageError("--tls-key needs --tls-cert")
+
+    from streamkern.models.durations import seconds
+    from streamkern.service import server
+    from streamkern.service.engine.recipes import Defaults
+    from streamkern.service.mqtt.options import MqttOptions
+
+    announce_compiling()
+    options = server.Options(
+        token=os.environ.get("STREAMKERN_TOKEN", "").strip() or None,
+        defaults=Defaults(
+            smoothing.settings(), {name: smoothing.settings(name) for name in smoothing.by_column}
+        ),
+        retain=None if retain is None else seconds(duration(retain), "--retain"),
+        mqtt=None
+        if url is None
+        else MqttOptions(url, password=os.environ.get("STREAMKERN_MQTT_PASSWORD"), **mqtt),
+        sample=_sample() if sample else None,
+        **given,
+    )
+    server.serve(options)
+
+
+def _sample() -> tuple[str, list[float]]:
+    from river.datasets import WaterFlow
+
+    return "sample/water-flow", [flow for _, flow in WaterFlow()]

@@ -1,0 +1,1 @@
+"""Smooths readings, commits them, and reads them back, whichever way they came."""

@@ -1,0 +1,162 @@
+"""All that the ways in and out can ask of the service."""
+
+import asyncio
+import math
+import time
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from streamkern.service import limits
+from streamkern.service.engine import history
+from streamkern.service.engine.groups import Groups
+from streamkern.service.engine.hub import Hub
+from streamkern.service.engine.jobs import Task, Write
+from streamkern.service.engine.ledger import Ledger
+from streamkern.service.engine.recipes import Compiler, Defaults, recipe
+from streamkern.service.engine.registry import Registry
+from streamkern.service.engine.smoothers import Smoothers
+from streamkern.service.engine.upkeep import Upkeep, cutoff
+from streamkern.service.engine.writer import Writer
+from streamkern.service.formats.batch import Batch, check_name
+from streamkern.service.formats.records import OUTLIER, Rows, pack_one, unpack
+from streamkern.service.limits import Refusal
+from streamkern.service.log import log
+from streamkern.service.metrics import Metrics
+from streamkern.service.storage import receipts
+from streamkern.service.storage.database import Database
+
+# A doubted jump is believed after this many usual gaps of silence.
+STANDING_GAPS = 3
+STANDING_SECONDS_AT_LEAST = 1.0
+STANDING_SECONDS_IF_UNKNOWN = 10.0
+UNHEALTHY_SECONDS = 30.0
+
+
+class Engine:
+    """Runs from `with` to its end. Methods that return a future never block."""
+
+    def __init__(
+        self,
+        folder: Path,
+        defaults: Defaults | None = None,
+        *,
+        retain: float | None = None,
+        max_streams: int = limits.STREAMS,
+    ) -> None:
+        self._defaults, self._retain = defaults or Defaults(), retain
+        self.database = database = Database(folder)
+        self.registry = registry = Registry(database, self._defaults, max_streams)
+        self.smoothers = smoothers = Smoothers(database, registry)
+        self.hub, self.metrics, self._compiler = Hub(), Metrics(), Compiler()
+        self._ledger = ledger = Ledger(database, registry, smoothers)
+        groups = Groups(registry, smoothers, ledger, self.hub, self.metrics)
+        self.writer = Writer(database, registry, smoothers, groups)
+        self.upkeep = Upkeep(database, registry, smoothers, ledger, self.writer, retain)
+
+    def __enter__(self) -> Self:
+        for wanted in self.registry.recipes():
+            self._compiler.prepare_now(wanted)
+        if names := self.registry.outdated():
+            log.info("The default settings have changed, so %d smoothers start afresh", len(names))
+            recipes = {self.registry.existing(name): self.registry.default(name) for name in names}
+            self._ledger.restart(recipes, chosen=False)
+        self.writer.thread.start()
+        self.upkeep.thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.upkeep.stopping.set()
+        self.writer.stop()
+        self.upkeep.thread.join()
+        self.database.close()
+
+    def trouble(self) -> str | None:
+        """Why readings cannot be taken now, if they cannot."""
+        if not (self.writer.thread.is_alive() and self.upkeep.thread.is_alive()):
+            return "a thread of the service has stopped"
+        failure = self._ledger.failure
+        return failure[1] if failure and time.monotonic() - failure[0] < UNHEALTHY_SECONDS else None
+
+    def write(
+        self, batch: Batch, receipt: receipts.Receipt | None = None, deliveries: Sequence[bytes] = ()
+    ) -> Future[Rows]:
+        """A row for each reading, once all are on disk."""
+        return self.writer.submit(Write(batch, receipt, deliveries))
+
+    def predict(self, name: str, moment: int) -> Future[Rows]:
+        def forecast() -> Rows:
+            smoother = self.smoothers.of(self.registry.existing(name))
+            try:
+                return pack_one(moment, smoother.predict(np.datetime64(moment, "ns")))
+            except ValueError as error:
+                raise Refusal(400, str(error)) from None
+
+        return self.writer.submit(Task(forecast, [name], needs_smoothers=True))
+
+    async def configure(self, name: str, changes: Mapping[str, Any]) -> None:
+        """Give a stream the default settings with these changes."""
+        try:
+            check_name(name)
+            wanted = await asyncio.to_thread(
+                recipe, self._defaults.changed(name, changes)
+            )  # may import river
+        except (ValueError, TypeError, OverflowError) as error:
+            raise Refusal(400, str(error)[:500]) from None
+        await self._compiler.prepare_aside(wanted)
+
+        def restart() -> None:
+            self._ledger.restart({self.registry.find_or_make([name])[0]: wanted}, chosen=bool(changes))
+
+        await asyncio.wrap_future(self.writer.submit(Task(restart, [name])))
+
+    def remove(self, name: str) -> Future[None]:
+        def delete() -> None:
+            self._ledger.remove(self.registry.existing(name))
+            self.hub.publish([name], [b""])
+
+        return self.writer.submit(Task(delete, [name]))
+
+    def settle(self, name: str) -> Future[float | None]:
+        """Believe a doubted jump that has stood long enough, or else give the seconds that it still needs."""
+        return self.writer.submit(Task(partial(self._settle, name), [name], needs_smoothers=True))
+
+    def forget_deliveries(self) -> Future[None]:
+        def forget() -> None:
+            with self._ledger.transaction() as db:
+                receipts.forget_deliveries(db)
+
+        return self.writer.submit(Task(forget))
+
+    def page(
+        self, name: str, start: history.Position, until: int, limit: int
+    ) -> tuple[Rows, history.Position | None]:
+        stream, start = self.registry.copy(name), max(start, history.Position(cutoff(self._retain)))
+        with self.database.reading() as db:
+            return history.page(db, stream, start, until, limit)
+
+    def chart(self, name: str, since: int, until: int, buckets: int) -> Rows:
+        stream = self.registry.copy(name)
+        with self.database.reading() as db:
+            return history.chart(db, stream, max(since, cutoff(self._retain)), until, buckets)
+
+    def _settle(self, name: str) -> float | None:
+        stream = self.registry.find(name)
+        if stream is None or not stream.latest:
+            return None
+        latest, smoother = unpack(stream.latest)[0], self.smoothers.of(stream)
+        if latest["status"] != OUTLIER or not smoother.doubted:
+            return None
+        needed = max(STANDING_GAPS * smoother.usual_gap, STANDING_SECONDS_AT_LEAST)
+        if math.isnan(smoother.usual_gap):
+            needed = STANDING_SECONDS_IF_UNKNOWN
+        if (left := stream.arrived + needed - time.time()) > 0:
+            return float(left)
+        row = pack_one(int(latest["time"]), smoother.believe())
+        self._ledger.revise(stream, row)
+        self.hub.publish([name], [row.tobytes()])
+        return None

@@ -1,0 +1,1 @@
+"""What senders write, turned into batches, and the records that they get back."""

@@ -1,0 +1,101 @@
+"""Estimates on their way out: as packed rows for the disk, and as records for JSON."""
+
+from collections.abc import Iterable, Sequence
+from itertools import repeat
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from streamkern.service.formats.times import iso
+from streamkern.smoother.estimates import STATUSES, Estimate, Estimates, Status
+
+# The stored form of an estimate. `status` is an index into STATUSES.
+ROW = np.dtype(
+    [("time", "<i8"), ("raw", "<f8"), ("smooth", "<f8"), ("std", "<f8"), ("slope", "<f8"), ("status", "u1")]
+)
+_OPAQUE_ROW = np.dtype(f"V{ROW.itemsize}")
+_NUMBERS = ("raw", "smooth", "std", "slope")
+OUTLIER = STATUSES.index(Status.OUTLIER)
+
+Rows = NDArray[np.void]
+
+
+class Record(msgspec.Struct, gc=False):
+    """The estimate for one reading. A number that is not known is null."""
+
+    stream: str
+    time: str
+    raw: float | None
+    smooth: float | None
+    std: float | None
+    slope: float | None
+    status: Status
+
+
+class Columns(msgspec.Struct):
+    """The estimates for readings that were sent as lists."""
+
+    stream: str
+    time: list[str]
+    raw: list[float | None]
+    smooth: list[float | None]
+    std: list[float | None]
+    slope: list[float | None]
+    status: list[Status]
+
+
+def pack(estimates: Estimates) -> Rows:
+    rows = np.empty(len(estimates), ROW)
+    rows["time"] = estimates.time.view(np.int64)
+    for name in _NUMBERS:
+        rows[name] = getattr(estimates, name)
+    rows["status"] = estimates.codes
+    return rows
+
+
+def pack_one(time: int, estimate: Estimate) -> Rows:
+    numbers = (getattr(estimate, name) for name in _NUMBERS)
+    return np.array([(time, *numbers, STATUSES.index(estimate.status))], ROW)
+
+
+def unpack(data: bytes | bytearray) -> Rows:
+    return np.frombuffer(data, ROW)
+
+
+def take(rows: Rows, which: NDArray[Any]) -> Rows:
+    """`rows[which]`, several times faster for moving whole rows and not field after field."""
+    taken: Rows = rows.view(_OPAQUE_ROW)[which].view(ROW)
+    return taken
+
+
+def split_by_code(rows: Rows, codes: NDArray[np.int64], count: int) -> list[bytes]:
+    """The packed rows of each code from 0 to `count` - 1, in their order."""
+    if count == 1:
+        return [rows.tobytes()]
+    # The narrowest type lets NumPy sort by radix.
+    order = np.argsort(codes.astype(np.min_scalar_type(count)), kind="stable")
+    data = take(rows, order).tobytes()
+    ends = (np.cumsum(np.bincount(codes, minlength=count)) * ROW.itemsize).tolist()
+    return [data[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def records(streams: str | Iterable[str], rows: Rows) -> list[Record]:
+    """A record for each row, of one stream or of a stream each."""
+    return list(map(Record, repeat(streams) if isinstance(streams, str) else streams, *_fields(rows)))
+
+
+def records_of(pieces: Sequence[tuple[str, bytes]]) -> list[Record]:
+    """The records of several streams' packed rows."""
+    names = [name for name, data in pieces for _ in range(len(data) // ROW.itemsize)]
+    return records(names, unpack(b"".join(data for _, data in pieces)))
+
+
+def columns(stream: str, rows: Rows) -> Columns:
+    return Columns(stream, *_fields(rows))
+
+
+def _fields(rows: Rows) -> list[list[Any]]:
+    statuses = [STATUSES[code] for code in rows["status"].tolist()]
+    return [iso(rows["time"]), *(rows[name].tolist() for name in _NUMBERS), statuses]

@@ -1,0 +1,39 @@
+"""What the service accepts, and how it says no. docs/service.md states these figures."""
+
+MIB = 2**20
+
+BODY_BYTES = 16 * MIB  # of a request, also once unpacked, or of a WebSocket message
+BODY_SECONDS = 60
+BATCH_READINGS = 250_000
+NAME_LENGTH = 1024
+KEY_LENGTH = 255
+STREAMS = 1_000_000
+PAGE = 100_000
+WINDOW = {"nw": 100_000, "gp": 1024}
+MQTT_PAYLOAD_BYTES = MIB // 4
+MQTT_FIELDS = 1000
+
+# Past these the service is overloaded.
+RECEIVING_BYTES = 128 * MIB
+QUEUED_READINGS = 1_000_000
+QUEUED_REQUESTS = 10_000
+BACKLOG_READINGS = 500_000  # owed to one live reader
+
+
+class Refusal(Exception):
+    """A request that changed nothing, with the HTTP status that says why."""
+
+    def __init__(self, status: int, reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
+
+    @property
+    def passing(self) -> bool:
+        """Whether the same request may succeed later."""
+        return self.status in (429, 503)
+
+
+def quoted(value: object) -> str:
+    """A sender's value, short and on one line, for a message."""
+    text = repr(value)
+    return text if len(text) <= 120 else f"{text[:117]}..."

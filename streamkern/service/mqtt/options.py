@@ -1,0 +1,71 @@
+"""Which broker to use, and what to take from it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import SplitResult, unquote, urlsplit
+
+from paho.mqtt.client import topic_matches_sub
+
+PORTS = {"mqtt": 1883, "tcp": 1883, "mqtts": 8883, "ssl": 8883}
+_FILTER = re.compile(r"((\+|[^+#/]*)/)*(\+|#|[^+#/]*)")
+_SHARED = re.compile(r"^\$share/[^/]+/")
+_DISCOVERY = re.compile(r"homeassistant/.*/config|tasmota/discovery/.*|zigbee2mqtt/bridge/.*")
+
+
+@dataclass(frozen=True)
+class MqttOptions:
+    url: str = field(repr=False)
+    topics: Sequence[str]
+    fields: Sequence[str] = ()
+    prefix: str = "streamkern"
+    ha_discovery: bool = False
+    password: str | None = field(default=None, repr=False)  # used if the URL has none
+    ca_file: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self._parts.scheme not in PORTS or not self.host or not self.port:
+            raise ValueError("--mqtt takes mqtt://[user[:password]@]host[:port], or mqtts:// for TLS")
+        if self.ca_file and not self.is_tls:
+            raise ValueError("--mqtt-ca needs an mqtts:// URL")
+        if not self.prefix or self.prefix.endswith("/") or re.search(r"[+#]|^\$", self.prefix):
+            raise ValueError(f"--prefix must be a topic without wildcards or a final /, not {self.prefix!r}")
+        for topic in self.topics:
+            if not topic or not _FILTER.fullmatch(topic):
+                raise ValueError(f"--topic {topic!r}: + must be a whole level, and # the whole last one")
+            if self._is_own(topic):
+                raise ValueError(f"--topic {topic!r} lies under the prefix for estimates; change --prefix")
+
+    @property
+    def host(self) -> str:
+        return self._parts.hostname or ""
+
+    @property
+    def port(self) -> int:
+        try:
+            return self._parts.port or PORTS[self._parts.scheme]
+        except ValueError:  # its message would quote a password that holds a slash
+            return 0
+
+    @property
+    def is_tls(self) -> bool:
+        return self._parts.scheme in ("mqtts", "ssl")
+
+    @property
+    def login(self) -> tuple[str, str | None] | None:
+        user, password = self._parts.username, self._parts.password
+        return (unquote(user), unquote(password) if password else self.password) if user else None
+
+    def wants(self, topic: str) -> bool:
+        """Whether a topic brings readings. The broker's session may hold subscriptions of earlier runs."""
+        if self._is_own(topic) or _DISCOVERY.fullmatch(topic):
+            return False
+        return any(topic_matches_sub(_SHARED.sub("", wanted), topic) for wanted in self.topics)
+
+    def _is_own(self, topic: str) -> bool:
+        return topic.startswith(f"{self.prefix}/")
+
+    @property
+    def _parts(self) -> SplitResult:
+        return urlsplit(self.url if "://" in self.url else f"mqtt://{self.url}")

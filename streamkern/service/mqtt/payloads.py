@@ -1,0 +1,77 @@
+"""The readings in a message: a bare number, or the numbers in JSON."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime
+from fnmatch import fnmatchcase
+from itertools import islice
+from typing import Any
+
+from streamkern.service import limits
+from streamkern.service.formats.batch import check_name
+from streamkern.service.formats.times import SECOND, UNITS, nanoseconds
+
+TIME_KEYS = ("time", "timestamp", "ts", "last_seen")
+DEEPEST = 16
+# An epoch number tells its unit by falling between 2001 and 2096 in it. Any other is not a date.
+_EPOCH_RANGE = (10**9 * SECOND, 4 * 10**9 * SECOND)
+
+
+def readings(
+    topic: str, payload: bytes | bytearray, fields: Sequence[str]
+) -> tuple[int | None, dict[str, float]]:
+    """The time that the message states, if any, and a value for each stream. Text such as "ON" has none."""
+    if len(payload) > limits.MQTT_PAYLOAD_BYTES:
+        raise ValueError(f"the payload is over {limits.MQTT_PAYLOAD_BYTES:,} bytes")
+    text = payload.decode("utf-8-sig").strip()
+    time, values = None, {}
+    if text.startswith(("{", "[")):
+        time, by_path = _from_json(text)
+        values = {f"{topic}/{path}": value for path, value in by_path.items() if _is_wanted(path, fields)}
+    else:
+        with suppress(ValueError):
+            values = {topic: float(text.strip('"'))}
+    for name in values:
+        check_name(name)
+    return time, values
+
+
+def _from_json(text: str) -> tuple[int | None, dict[str, float]]:
+    try:
+        document = json.loads(text)  # unlike stricter parsers, it takes the NaN that devices write
+        stated = [document.pop(key) for key in TIME_KEYS if isinstance(document, dict) and key in document]
+        by_path = dict(islice(_numbers(document, ()), limits.MQTT_FIELDS + 1))
+    except (RecursionError, OverflowError):
+        raise ValueError(f"the JSON is nested over {DEEPEST} deep, or holds a number out of range") from None
+    if len(by_path) > limits.MQTT_FIELDS:
+        raise ValueError(f"the JSON holds over {limits.MQTT_FIELDS:,} numbers")
+    return next(filter(None, map(_moment, stated)), None), by_path
+
+
+def _numbers(node: Any, path: tuple[str, ...]) -> Iterator[tuple[str, float]]:
+    if len(path) > DEEPEST:
+        raise RecursionError
+    if type(node) in (int, float):
+        check_name(dotted := ".".join(path))  # before a long key is repeated for each number under it
+        yield dotted, float(node)
+    elif isinstance(node, dict | list):
+        for key, child in node.items() if isinstance(node, dict) else enumerate(node):
+            yield from _numbers(child, (*path, str(key)))
+
+
+def _is_wanted(path: str, fields: Sequence[str]) -> bool:
+    """A field matches a whole path or its end."""
+    return not fields or any(fnmatchcase(path, field) or fnmatchcase(path, f"*.{field}") for field in fields)
+
+
+def _moment(stated: object) -> int | None:
+    """Text without a zone is some local time, as Tasmota sends it, so it cannot be used."""
+    with suppress(ValueError):
+        if isinstance(stated, str) and datetime.fromisoformat(stated).tzinfo:
+            return nanoseconds(stated, SECOND)
+    if isinstance(stated, int | float):
+        for unit in UNITS.values():
+            if _EPOCH_RANGE[0] <= stated * unit < _EPOCH_RANGE[1]:
+                return nanoseconds(stated, unit)
+    return None

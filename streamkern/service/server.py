@@ -1,0 +1,95 @@
+"""Puts the service together and runs it."""
+
+import gc
+import signal
+import socket
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import uvicorn
+
+from streamkern.service import limits
+from streamkern.service.engine.engine import Engine
+from streamkern.service.engine.recipes import Defaults
+from streamkern.service.log import log, log_to_stderr
+from streamkern.service.mqtt.bridge import Bridge
+from streamkern.service.mqtt.options import MqttOptions
+from streamkern.service.sample import feeding
+from streamkern.service.web.app import App
+from streamkern.service.web.guard import is_loopback
+
+
+@dataclass(frozen=True)
+class Options:
+    data: Path
+    host: str = "127.0.0.1"
+    port: int = 8000
+    token: str | None = field(default=None, repr=False)
+    defaults: Defaults = field(default_factory=Defaults)
+    retain: float | None = None  # seconds
+    max_streams: int = limits.STREAMS
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    mqtt: MqttOptions | None = None
+    sample: tuple[str, Sequence[float]] | None = None  # a stream's name, and values to play into it
+
+
+def serve(options: Options) -> None:
+    """Run until SIGINT or SIGTERM."""
+    if not options.token and not is_loopback(options.host):
+        raise ValueError(
+            f"other machines could reach {options.host!r}: set STREAMKERN_TOKEN to a secret first"
+        )
+    log_to_stderr()
+    # uvicorn passes the signal on once it has stopped, and the database should be closed after that.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    with ExitStack() as running, suppress(KeyboardInterrupt):
+        engine = running.enter_context(
+            Engine(options.data, options.defaults, retain=options.retain, max_streams=options.max_streams)
+        )
+        server = uvicorn.Server(_config(App(engine, options.token), options))
+        listener = running.enter_context(_listen(options.host, options.port))
+        if options.mqtt:
+            running.enter_context(Bridge(engine, options.mqtt).running())
+        if options.sample:
+            running.enter_context(feeding(engine, *options.sample))
+        sys.setswitchinterval(0.001)  # so that a busy thread keeps a request waiting less
+        gc.freeze()  # Numba alone leaves so many objects that a full collection would stall requests
+        host = f"[{options.host}]" if ":" in options.host else options.host
+        url = f"{'https' if options.tls_cert else 'http'}://{host}:{listener.getsockname()[1]}"
+        log.info("Serving on %s with the data in %s", url, options.data)
+        server.run([listener])
+
+
+def _config(app: App, options: Options) -> uvicorn.Config:
+    config = uvicorn.Config(
+        app,
+        interface="asgi3",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=5,
+        ws_max_size=limits.BODY_BYTES,
+        ws_per_message_deflate=False,
+        ssl_certfile=options.tls_cert,
+        ssl_keyfile=options.tls_key,
+    )
+    try:
+        config.load()
+    except OSError as error:
+        raise OSError(f"cannot use the TLS certificate and key: {error}") from None
+    return config
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        raise OSError(f"cannot listen on {host}, port {port}: {error.strerror}") from None

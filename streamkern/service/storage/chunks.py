@@ -1,0 +1,111 @@
+"""A stream's history, in chunks that are found by time.
+
+Clocks jump, so chunks may overlap and may be of any width. Each is indexed by its `reach`, a bound on its
+width, and then by its oldest time. Those that touch a range are then one short index scan for each reach,
+however long the history is.
+"""
+
+import heapq
+import sqlite3
+from collections.abc import Generator, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from streamkern.service.formats.records import OUTLIER, ROW, Rows, take, unpack
+from streamkern.service.formats.times import FARTHEST
+
+MOST_ROWS = 2048
+FEW_ROWS = 16
+REACHES = range(17)
+_ANY_REACH = f"reach IN ({', '.join(map(str, REACHES))})"  # lets SQLite use the index's next column
+
+
+class Chunk(NamedTuple):
+    oldest: int
+    newest: int
+    start: int
+    id: int
+    landmarks: bytes
+
+    def rows(self, db: sqlite3.Connection) -> Rows:
+        return unpack(db.execute("SELECT rows FROM chunks WHERE id = ?", [self.id]).fetchone()[0])
+
+
+def landmarks(rows: Rows) -> Rows:
+    """The rows that a chart must not lose: the ends, the extremes and an outlier."""
+    picks = {0, len(rows) - 1, int((rows["status"] == OUTLIER).argmax())}
+    for column in (rows["raw"], rows["smooth"]):
+        low, high = column.argmin(), column.argmax()
+        if np.isnan(column[low]):
+            gaps = np.isnan(column)
+            picks.add(int(low))
+            low, high = np.where(gaps, np.inf, column).argmin(), np.where(gaps, -np.inf, column).argmax()
+        picks.update((int(low), int(high)))
+    return take(rows, np.array(sorted(picks)))
+
+
+def append(db: sqlite3.Connection, stream: int, start: int, data: bytes) -> None:
+    """Store packed rows, the first of which is the stream's reading number `start`."""
+    for offset in range(0, len(data), MOST_ROWS * ROW.itemsize):
+        part = data[offset : offset + MOST_ROWS * ROW.itemsize]
+        rows = unpack(part)
+        oldest, newest = int(rows["time"].min()), int(rows["time"].max())
+        reach = ((newest - oldest).bit_length() + 3) // 4
+        marks = landmarks(rows).tobytes() if len(rows) > FEW_ROWS else b""
+        db.execute(
+            "INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+            (stream, reach, oldest, newest, start + offset // ROW.itemsize, marks, part),
+        )
+
+
+def touching(
+    db: sqlite3.Connection, stream: int, filed: int, since: int, until: int
+) -> Generator[Chunk, None, None]:
+    """The chunks of the first `filed` readings that may hold times in [since, until), by oldest time."""
+    query = """
+        SELECT oldest, newest, start, id, landmarks FROM chunks
+        WHERE stream = ? AND reach = ? AND oldest > ? AND oldest < ? AND newest >= ? AND start < ?
+        ORDER BY oldest
+    """
+    scans = [
+        db.execute(query, (stream, reach, max(since - 16**reach, -FARTHEST), until, since, filed))
+        for reach in REACHES
+    ]
+    try:
+        yield from map(Chunk._make, heapq.merge(*scans))
+    finally:
+        for scan in scans:
+            scan.close()
+
+
+def ends(db: sqlite3.Connection, stream: int) -> list[int]:
+    """Times from both ends of the history."""
+    query = "SELECT {} FROM chunks WHERE stream = ? AND reach = ? ORDER BY oldest {} LIMIT 1"
+    queries = (query.format("oldest", "ASC"), query.format("newest", "DESC"))
+    return [time for sql in queries for reach in REACHES for (time,) in db.execute(sql, (stream, reach))]
+
+
+def revise_last(db: sqlite3.Connection, stream: int, filed: int, row: Rows) -> None:
+    """Replace the last of the stream's rows by another of the same time."""
+    time = int(row["time"][0])
+    chunk = max(touching(db, stream, filed, time, time + 1), key=lambda chunk: chunk.start, default=None)
+    if chunk is not None:  # else it has expired
+        earlier = chunk.rows(db)[:-1].tobytes()
+        db.execute("DELETE FROM chunks WHERE id = ?", [chunk.id])
+        append(db, stream, chunk.start, earlier + row.tobytes())
+
+
+def drop_some(db: sqlite3.Connection, streams: Iterable[int], before: int) -> bool:
+    """Delete some chunks that lie wholly before a time. Returns whether there were any."""
+    deleted = db.execute(
+        f"""
+        DELETE FROM chunks WHERE id IN (
+            SELECT id FROM chunks
+            WHERE stream IN (SELECT value FROM json_each(?1)) AND {_ANY_REACH} AND oldest < ?2 AND newest < ?2
+            LIMIT 200
+        )
+        """,
+        (str(list(streams)), before),
+    )
+    return deleted.rowcount > 0

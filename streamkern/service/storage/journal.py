@@ -1,0 +1,66 @@
+"""The journal: each commit as one entry, so that its cost does not depend on the number of streams."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from streamkern.service.formats.records import ROW, split_by_code, take, unpack
+
+_INTEGER = np.dtype("<u4")
+
+
+def append(db: sqlite3.Connection, arrived: float, streams: Sequence[int], rows: Sequence[bytes]) -> int:
+    """Write the packed rows of each stream. Returns the entry's number."""
+    counts = np.fromiter(map(len, rows), _INTEGER, len(rows)) // ROW.itemsize
+    entry = (
+        arrived,
+        np.array(streams, _INTEGER).tobytes(),
+        counts.astype(_INTEGER).tobytes(),
+        b"".join(rows),
+    )
+    return db.execute("INSERT INTO journal VALUES (NULL, ?, ?, ?, ?)", entry).lastrowid or 0
+
+
+def size(db: sqlite3.Connection) -> tuple[int, int]:
+    """The number of entries, and of rows in them."""
+    entries, length = db.execute("SELECT count(*), total(length(rows)) FROM journal").fetchone()
+    return entries, int(length) // ROW.itemsize
+
+
+def drop_some(db: sqlite3.Connection, before: int) -> bool:
+    """Delete a few megabytes of the oldest entries. Returns whether any were left to delete."""
+    found = db.execute(
+        "SELECT entry, length(rows) FROM journal WHERE entry < ? LIMIT 5000", [before]
+    ).fetchall()
+    if found:
+        last = min(int(np.searchsorted(np.cumsum([length for _, length in found]), 2**23)), len(found) - 1)
+        db.execute("DELETE FROM journal WHERE entry <= ?", [found[last][0]])
+    return bool(found)
+
+
+def unfiled(db: sqlite3.Connection) -> Iterator[tuple[str, bytes, float]]:
+    """Each stream that has rows in the journal alone: its name, those rows, and when the last arrived."""
+    entries = db.execute("SELECT entry, arrived, streams, counts, rows FROM journal").fetchall()
+    if not entries:
+        return
+    numbers, arrivals, *blobs = zip(*entries, strict=True)
+    entry_of_run = np.repeat(np.arange(len(entries)), [len(ids) // _INTEGER.itemsize for ids in blobs[0]])
+    run_ids, run_counts = (np.frombuffer(b"".join(blob), _INTEGER) for blob in blobs[:2])
+    rows = unpack(b"".join(blobs[2]))
+    del entries, blobs
+
+    ids, codes = np.unique(run_ids, return_inverse=True)
+    query = "SELECT name, filed_to FROM streams WHERE id = ?"
+    deleted = ("", numbers[-1])
+    streams = [db.execute(query, [stream]).fetchone() or deleted for stream in ids.tolist()]
+    filed_to = np.array([entry for _, entry in streams], np.int64)
+    wanted = np.array(numbers)[entry_of_run] > filed_to[codes]
+    if not wanted.all():
+        rows = take(rows, np.repeat(wanted, run_counts))
+    arrived = np.zeros(len(ids))
+    np.maximum.at(arrived, codes, np.array(arrivals)[entry_of_run])
+    tails = split_by_code(rows, np.repeat(codes[wanted], run_counts[wanted]), len(ids))
+    for (name, _), tail, last_arrival in zip(streams, tails, arrived.tolist(), strict=True):
+        if tail:
+            yield name, tail, last_arrival

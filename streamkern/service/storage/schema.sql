@@ -1,0 +1,56 @@
+-- "rows" are estimates packed as formats/records.py says. Times are nanoseconds since 1970.
+
+CREATE TABLE streams (
+    id       INTEGER PRIMARY KEY AUTOINCREMENT,  -- never reused, since the journal may still hold an old one
+    name     TEXT NOT NULL UNIQUE,
+    settings TEXT NOT NULL,                      -- JSON
+    chosen   INTEGER NOT NULL DEFAULT 0,         -- whether the settings are its own, and not the defaults
+    filed    INTEGER NOT NULL DEFAULT 0,         -- readings that have moved to chunks
+    filed_to INTEGER NOT NULL DEFAULT 0,         -- the last journal entry among them
+    latest   BLOB NOT NULL DEFAULT x'',          -- the last row among them
+    arrived  REAL NOT NULL DEFAULT 0             -- when that row came, in seconds
+);
+
+-- A stream's smoother as it was after its filed readings.
+CREATE TABLE states (stream INTEGER PRIMARY KEY, state BLOB NOT NULL);
+
+-- One entry a commit, however many streams it touches: counts[i] rows of streams[i], one after another.
+CREATE TABLE journal (
+    entry   INTEGER PRIMARY KEY,
+    arrived REAL NOT NULL,
+    streams BLOB NOT NULL,
+    counts  BLOB NOT NULL,
+    rows    BLOB NOT NULL
+);
+
+-- Consecutive rows of one stream, in order of arrival.
+CREATE TABLE chunks (
+    id        INTEGER PRIMARY KEY,
+    stream    INTEGER NOT NULL,
+    reach     INTEGER NOT NULL,  -- newest - oldest < 16 ^ reach
+    oldest    INTEGER NOT NULL,
+    newest    INTEGER NOT NULL,
+    start     INTEGER NOT NULL,  -- how many of the stream's readings came before
+    landmarks BLOB NOT NULL,     -- the few rows that stand for the chunk in a chart; empty if it is small
+    rows      BLOB NOT NULL
+);
+CREATE INDEX chunks_by_time ON chunks (stream, reach, oldest);
+
+-- Deleted streams whose chunks are still being cleared away.
+CREATE TABLE removed (stream INTEGER PRIMARY KEY);
+
+-- Requests that came with an Idempotency-Key, oldest first.
+CREATE TABLE receipts (
+    id     INTEGER PRIMARY KEY,
+    key    TEXT NOT NULL UNIQUE,
+    made   REAL NOT NULL,
+    digest BLOB NOT NULL,
+    rows   BLOB NOT NULL
+);
+
+-- Digests of the MQTT messages committed last.
+CREATE TABLE deliveries (id INTEGER PRIMARY KEY, digest BLOB NOT NULL);
+
+-- Names this service to an MQTT broker.
+CREATE TABLE identity (id TEXT NOT NULL);
+INSERT INTO identity VALUES (lower(hex(randomblob(6))));

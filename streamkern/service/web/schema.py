@@ -1,0 +1,131 @@
+"""The bodies of replies, and the OpenAPI description, which is made from the types in use."""
+
+from typing import Any, Literal, get_args
+
+import msgspec
+
+from streamkern.service import limits
+from streamkern.service.formats import line_protocol, times
+from streamkern.service.formats.json_readings import Reading
+from streamkern.service.formats.records import Columns, Record
+
+Duration = float | str
+
+
+class StreamSettings(msgspec.Struct, forbid_unknown_fields=True):
+    """A duration is seconds, or text such as "5min". What is null is learnt, or has its usual value."""
+
+    method: Literal["auto", "nw", "gp"] = "auto"
+    timescale: Duration | None = None
+    bandwidth: Duration | None = None
+    degree: int | None = None
+    window: int | None = None
+    span: Duration | None = None
+    lag: Literal[0] = 0
+    robust: bool = True
+    wrap: float | None = None
+
+
+class StreamInfo(msgspec.Struct):
+    """`age` is the seconds since the latest reading arrived."""
+
+    name: str
+    readings: int
+    latest: Record | None
+    age: float | None
+    settings: dict[str, Any]
+
+
+class StreamPage(msgspec.Struct):
+    """`total` counts all streams, whatever the search."""
+
+    streams: list[StreamInfo]
+    next: str | None
+    total: int
+
+
+class EstimatePage(msgspec.Struct):
+    estimates: list[Record]
+    next: str | None
+
+
+class Health(msgspec.Struct):
+    status: Literal["ok"] = "ok"
+
+
+class Problem(msgspec.Struct):
+    detail: str
+
+
+class Influx1Problem(msgspec.Struct):
+    error: str
+
+
+class Influx2Problem(msgspec.Struct):
+    code: str
+    message: str
+
+
+_REFERENCE = "#/components/schemas/{name}"
+_TYPES = (Reading, Record, Columns, StreamSettings, StreamInfo, StreamPage, EstimatePage, Health)
+_PROBLEMS = (Problem, Influx1Problem, Influx2Problem)
+
+
+def components() -> dict[str, Any]:
+    schemas = msgspec.json.schema_components([*_TYPES, *_PROBLEMS], ref_template=_REFERENCE)[1]
+    schemas["StreamInfo"]["properties"]["settings"] = _schema(StreamSettings)
+    return {"schemas": schemas, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}}
+
+
+def json_of(kind: Any) -> dict[str, Any]:
+    return {"content": {"application/json": {"schema": _schema(kind)}}}
+
+
+def replies(kind: Any = None, problem: type = Problem) -> dict[int | str, dict[str, Any]]:
+    """A route's answers: `kind` if all is well."""
+    refused = {"description": "Refused, with the cause. Try 429 and 503 again later.", **json_of(problem)}
+    return {"default": refused} | ({} if kind is None else {200: json_of(kind)})
+
+
+def readings_route() -> dict[str, Any]:
+    one = [_schema(Record), _schema(Columns)]
+    reply = {"anyOf": [*one, {"type": "array", "items": {"anyOf": one}}]}
+    return {
+        "responses": replies()
+        | {200: {"content": {"application/json": {"schema": reply}}}, 204: {"description": "With `quiet`"}},
+        "openapi_extra": {
+            "parameters": [
+                _query("precision", enum=list(get_args(times.Precision)), default="s"),
+                _query("quiet", type="boolean", default=False),
+                _KEY,
+            ],
+            "requestBody": {"required": True, **json_of(Reading | list[Reading])},
+        },
+    }
+
+
+def lines_route(problem: type) -> dict[str, Any]:
+    return {
+        "status_code": 204,
+        "responses": replies(problem=problem),
+        "openapi_extra": {
+            "parameters": [_query("precision", enum=list(line_protocol.UNITS), default="ns"), _KEY],
+            "requestBody": {"content": {"text/plain": {"schema": {"type": "string"}}}},
+        },
+    }
+
+
+def _schema(kind: Any) -> dict[str, Any]:
+    return msgspec.json.schema_components([kind], ref_template=_REFERENCE)[0][0]
+
+
+def _query(name: str, **schema: Any) -> dict[str, Any]:
+    return {"name": name, "in": "query", "schema": schema}
+
+
+_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "A request that is sent again with the same key is answered again, and counted once.",
+    "schema": {"type": "string", "maxLength": limits.KEY_LENGTH},
+}

@@ -1,0 +1,257 @@
+import json
+import math
+import re
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from streamkern.service.engine.engine import Engine
+from streamkern.service.mqtt.intake import Delivery, Intake
+from streamkern.service.mqtt.options import MqttOptions
+from streamkern.service.mqtt.payloads import readings
+
+from .broker import Broker
+from .harness import START, certificate, eventually, library, numbers, program, signal
+
+TASMOTA = (
+    b'{"Time":"2027-01-01T09:00:00","AM2301":{"Temperature":21.5},"ENERGY":{"Power":[3,4]},"TempUnit":"C"}'
+)
+ZIGBEE = b'{"battery":97,"occupancy":true,"action":null,"temperature":20.1,"last_seen":1798761600500}'
+
+
+@pytest.fixture
+def broker(tmp_path):
+    running = Broker(tmp_path).start()
+    yield running
+    running.stop()
+
+
+def connected(server, times=1):
+    eventually(lambda: server.log.count("Connected to the MQTT broker") == times)
+    return server
+
+
+@pytest.mark.parametrize(
+    ("payload", "fields", "moment", "expected"),
+    [
+        (b" 21.5\r\n", ["ignored"], None, {"t": 21.5}),
+        (b'"-3"', [], None, {"t": -3}),
+        (b"ON", [], None, {}),
+        (b"", [], None, {}),
+        (TASMOTA, [], None, {"t/AM2301.Temperature": 21.5, "t/ENERGY.Power.0": 3, "t/ENERGY.Power.1": 4}),
+        (TASMOTA, ["Temperature", "ENERGY.*.1"], None, {"t/AM2301.Temperature": 21.5, "t/ENERGY.Power.1": 4}),
+        (ZIGBEE, [], START + 0.5, {"t/battery": 97, "t/temperature": 20.1}),
+        (b'{"time": "2027-01-01T01:00:00+01:00", "v": 1}', [], START, {"t/v": 1}),
+        (b'{"time": "2027-01-01T01:00:00", "v": 1}', [], None, {"t/v": 1}),
+        (b'{"ts": 5000, "v": 1}', [], None, {"t/v": 1}),
+    ],
+)
+def test_payloads(payload, fields, moment, expected):
+    assert readings("t", payload, fields) == (moment and int(moment * 10) * 10**8, expected)
+
+
+def test_esphomes_nan_is_a_missing_reading():
+    assert math.isnan(readings("t", b"nan", [])[1]["t"])
+
+
+@pytest.mark.parametrize(
+    "payload",
+    [
+        b"{",
+        b"\xff",
+        b"[" * 99_999,
+        b"[" * 20 + b"]" * 20,
+        b"1" * 300_000,
+        b'{"a\\n": 1}',
+        b"[%d]" % 10**400,
+        str([1] * 1001).encode(),
+    ],
+    ids=range(8),
+)
+def test_bad_payloads_are_refused(payload):
+    with pytest.raises(ValueError, match=r"\w"):
+        readings("t", payload, [])
+
+
+@pytest.mark.parametrize(
+    ("url", "topic", "prefix"),
+    [
+        ("http://h", "a", "p"),
+        ("mqtt://u:se/cret@h", "a", "p"),
+        ("h", "a/#/b", "p"),
+        ("h", "a+", "p"),
+        ("h", "a", "p/#"),
+        ("h", "p/a", "p"),
+    ],
+)
+def test_bad_options_are_refused_without_the_password(url, topic, prefix):
+    with pytest.raises(ValueError, match=r"^--") as raised:
+        MqttOptions(url, [topic], prefix=prefix)
+    assert "se/" not in str(raised.value)
+
+
+def test_estimates_are_published_and_announced_but_never_fed_on(broker, serve):
+    broker.publish("old/value", "5", retain=True)
+    server = connected(serve("--mqtt", broker.url, "--topic", "#", "--ha-discovery"))
+    broker.publish("tele/plug/SENSOR", b"{not json")
+    broker.publish("zigbee2mqtt/hall", ZIGBEE, qos=0)
+    broker.publish("esp/sensor/t/state", "21.5", retain=True)
+    server.send("a+b/#", [1], [2])
+    published = eventually(lambda: broker.json_on("streamkern/esp/sensor/t/state"))
+    assert published == server.estimates("esp/sensor/t/state")
+    assert eventually(lambda: broker.json_on("streamkern/a%2Bb/%23"))[0]["stream"] == "a+b/#"
+    broker.publish("last", "1")
+    eventually(lambda: broker.json_on("streamkern/last"))
+    names = {
+        "zigbee2mqtt/hall/battery",
+        "zigbee2mqtt/hall/temperature",
+        "esp/sensor/t/state",
+        "a+b/#",
+        "last",
+    }
+    assert set(server.streams()) == names
+
+    pattern = re.compile(r"homeassistant/sensor/[\w-]+/[\w-]+/config", re.ASCII)
+    announced = {
+        json.loads(payload)["name"]: topic for topic, payload in broker.heard if pattern.fullmatch(topic)
+    }
+    assert set(announced) == names
+    (config,) = broker.json_on(announced["last"])
+    assert (config["state_topic"], config["value_template"]) == ("streamkern/last", "{{ value_json.smooth }}")
+    assert (config["availability_topic"], b"online") in broker.heard
+    server.http.delete("/v1/streams/last")
+    eventually(lambda: (announced["last"], b"") in broker.heard)
+    server.kill()
+    eventually(lambda: (config["availability_topic"], b"offline") in broker.heard)
+
+
+def test_killed_again_and_again_it_counts_each_message_once(broker, serve):
+    server = connected(serve("--mqtt", broker.url, "--topic", "s/+", "--field", "v", "--no-robust"))
+    times, values = signal(50_000)
+    values, done = [value or 0.0 for value in values], threading.Event()
+
+    def keep_publishing():
+        for count, (moment, value) in enumerate(zip(times, values, strict=True), 1):
+            broker.publish("s/a", {"time": moment, "v": value, "other": 1})
+            if done.wait(0.001):
+                return count
+        return len(times)
+
+    with ThreadPoolExecutor() as pool:
+        publishing = pool.submit(keep_publishing)
+        try:
+            for _ in range(4):
+                before = server.count("s/a/v")
+                eventually(lambda before=before: server.count("s/a/v") > before + 40)
+                server.kill()
+                server.start()
+        finally:
+            done.set()
+    count = publishing.result()
+    eventually(lambda: server.count("s/a/v") >= count)
+    assert numbers(server.estimates("s/a/v")) == library(times[:count], values[:count], robust=False)
+    assert list(server.streams()) == ["s/a/v"]
+
+
+def test_only_a_resent_match_of_a_committed_message_is_a_duplicate(tmp_path):
+    def deliver(*messages):
+        """Each is a digest and the DUP flag, or None for a new session. Returns the count stored."""
+        stopping, acknowledged = threading.Event(), []
+        with Engine(tmp_path) as engine, ThreadPoolExecutor() as pool:
+            intake = Intake(engine, MqttOptions("h", ["a"]), stopping)
+            for message in messages:
+                if message:
+                    intake.offer(Delivery(1, {"a": 1.0}, *message, lambda: acknowledged.append(1)))
+                else:
+                    intake.start_session()
+            pool.submit(intake.run)
+            try:
+                eventually(lambda: len(acknowledged) == len(list(filter(None, messages))))
+            finally:
+                stopping.set()
+            return engine.registry.copy("a").readings
+
+    assert deliver((b"1", False), (b"1", True)) == 1
+    assert deliver((b"1", True)) == 1
+    assert deliver((b"1", False), (b"2", True)) == 3
+    assert deliver(None, (b"2", True)) == 4
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+def test_messages_wait_out_a_full_disk_unacknowledged(broker, serve):
+    import resource
+
+    server = connected(serve("--mqtt", broker.url, "--topic", "a"))
+    broker.publish("a", "0")
+    eventually(lambda: server.count("a"))
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (10_000, resource.RLIM_INFINITY))
+    for value in range(1, 50):
+        broker.publish("a", str(value))
+    eventually(lambda: "Cannot write" in server.log)
+    server.kill()
+    server.start()
+    eventually(lambda: server.count("a") >= 50)
+    assert [record["raw"] for record in server.estimates("a")] == list(range(50))
+
+
+@pytest.mark.parametrize("crash", [False, True])
+def test_a_jump_that_stands_is_published(broker, serve, crash):
+    server = connected(serve("--mqtt", broker.url, "--topic", "door/#", "--prefix", "out/smooth"))
+    for i in range(41):
+        broker.publish("door/a", {"time": START + i / 2, "v": 80 if i == 40 else 10 + i % 2 / 10})
+    eventually(lambda: len(broker.json_on("out/smooth/door/a/v")) >= 41)
+    if crash:
+        server.kill()
+        server.start()
+    *_, doubted, believed = eventually(
+        lambda: (found := broker.json_on("out/smooth/door/a/v"))[41:] and found
+    )
+    assert (doubted["status"], believed["status"], believed["time"]) == ("outlier", "step", doubted["time"])
+    assert believed["smooth"] == pytest.approx(80, abs=1)
+    server.kill()
+    server.start()
+    assert server.estimates("door/a/v")[40:] == [believed] == [server.streams()["door/a/v"]["latest"]]
+    assert server.post({"stream": "door/a/v", "time": START + 21, "value": 80}).json()["status"] == "ok"
+
+
+def test_it_waits_for_the_broker_and_reconnects(broker, serve):
+    broker.stop()
+    server = serve("--mqtt", broker.url, "--topic", "a")
+    eventually(lambda: "Cannot reach" in server.log)
+    for connection in (1, 2):
+        if connection == 2:
+            broker.stop()
+        broker.start()
+        connected(server, connection)
+        broker.publish("a", "1")
+        eventually(lambda: broker.json_on("streamkern/a"))
+    assert (server.count("a"), server.metric("mqtt_connected"), server.stop()) == (2, 1, 0)
+
+
+def test_login_and_tls(tmp_path, serve):
+    cert, key = certificate(tmp_path)
+    passwords = tmp_path / "passwords"
+    subprocess.run([program("mosquitto_passwd"), "-b", "-c", passwords, "ann", "p@ss/w"], check=True)
+    broker = Broker(tmp_path, f"certfile {cert}\nkeyfile {key}\npassword_file {passwords}").start()
+    address = f"127.0.0.1:{broker.secure_port}"
+    try:
+        for options, words in [
+            ([f"mqtts://ann:p%40ss%2Fw@{address}"], "CERTIFICATE_VERIFY_FAILED"),
+            ([f"mqtts://ann:guess@{address}", "--mqtt-ca", cert], "Not authorized"),
+            ([f"mqtts://ann:p%40ss%2Fw@{address}", "--mqtt-ca", cert], "Connected"),
+        ]:
+            server = serve("--topic", "a", "--mqtt", *options)
+            eventually(lambda: words in server.log)  # noqa: B023
+            assert not re.search("guess|p@ss|p%40ss", server.log)
+            server.kill()
+        url = f"mqtts://ann@{address}"
+        server = connected(
+            serve("--topic", "a", "--mqtt", url, "--mqtt-ca", cert, STREAMKERN_MQTT_PASSWORD="p@ss/w")
+        )
+        broker.publish("a", "1")
+        eventually(lambda: server.count("a"))
+    finally:
+        broker.stop()
