@@ -24,9 +24,9 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import numpy as np
 import service_load as load
 from service_load import START, Result, bodies
-from streamkern.smoother.settings import Settings
 
 from streamkern.service.client import Client
+from streamkern.smoother.settings import Settings
 from tests.service.broker import Broker
 from tests.service.harness import Server, eventually, free_port
 

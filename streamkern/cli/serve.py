@@ -85,6 +85,8 @@ def serve(smoothing: Smoothing, retain: str | None, sample: bool, url: str | Non
 
 
 def _sample() -> tuple[str, list[float]]:
-    from river.datasets import WaterFlow
+    import numpy as np
 
-    return "sample/water-flow", [flow for _, flow in WaterFlow()]
+    from streamkern.logs.replay.plan import sample_log
+
+    return "sample/water-flow", np.loadtxt(sample_log(), delimiter=",", skiprows=1, usecols=1).tolist()

@@ -14,6 +14,7 @@ from pathlib import Path
 import httpx
 import numpy as np
 import pytest
+
 from streamkern.smoother.settings import Settings
 
 ROOT = Path(__file__).parents[2]

@@ -11,7 +11,6 @@ from contextlib import closing, contextmanager
 import msgspec
 import numpy as np
 import pytest
-from streamkern.smoother.settings import Settings
 
 from streamkern.service import limits
 from streamkern.service.engine import history, smoothers, upkeep
@@ -24,6 +23,7 @@ from streamkern.service.formats.records import records
 from streamkern.service.formats.times import FARTHEST, SECOND
 from streamkern.service.limits import Refusal
 from streamkern.service.storage.receipts import Receipt
+from streamkern.smoother.settings import Settings
 
 from . import sample_database
 from .harness import START, eventually, library, numbers, signal

@@ -1,5 +1,7 @@
+import csv
 import gzip
 import json
+import subprocess
 from urllib.parse import quote
 
 import numpy as np
@@ -7,11 +9,11 @@ import pytest
 from openapi_schema_validator import OAS31Validator
 from openapi_spec_validator import validate
 from prometheus_client.parser import text_string_to_metric_families
-from streamkern.smoother.settings import Settings
 
 from streamkern.service.client import Client, ServiceError
+from streamkern.smoother.settings import Settings
 
-from .harness import FIELDS, START, free_port, library, numbers, signal
+from .harness import FIELDS, START, command, environment, free_port, library, numbers, signal
 
 
 def test_every_shape_of_request_gives_the_librarys_estimates(server, name):
@@ -261,6 +263,19 @@ def test_the_client_sends_many_streams_in_order(guarded, name):
         stamps = np.repeat(np.array(times, "datetime64[s]"), 2)
         client.send([f"{name}a", f"{name}b"], [0, 1] * 12_000, stamps, np.repeat(np.array(values, float), 2))
     assert numbers(guarded.estimates(f"{name}b")) == library(times, values)
+
+
+def test_replay_to_the_service_gives_what_replay_gives(guarded):
+    def replay(*options):
+        variables = environment(STREAMKERN_TOKEN=guarded.token)
+        return subprocess.run(
+            command("replay", "--sample", *options), env=variables, capture_output=True, check=True
+        )
+
+    replay("--to", guarded.url)
+    expected = list(csv.DictReader(replay().stdout.decode().splitlines()))
+    found = guarded.estimates(expected[0]["stream"])
+    assert [record["smooth"] for record in found] == [float(row["smooth"]) for row in expected]
 
 
 def test_the_client_says_why_it_could_not_send(guarded):

@@ -98,7 +98,9 @@ def _zoned_texts(times: Sequence[str]) -> NDArray[np.int64]:
 
     # From buffers, because `pa.array` would first spend half a second importing pandas.
     offsets = np.cumsum(array("i", [0, *map(len, times)]), dtype=np.int32)
-    texts = pa.StringArray.from_buffers(len(times), pa.py_buffer(offsets), pa.py_buffer("".join(times).encode()))
+    texts = pa.StringArray.from_buffers(
+        len(times), pa.py_buffer(offsets), pa.py_buffer("".join(times).encode())
+    )
     return np.frombuffer(texts.cast(pa.timestamp("ns", "UTC")).buffers()[1], np.int64, len(times))
 
 
