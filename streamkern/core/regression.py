@@ -53,8 +53,8 @@ def _whole_window(window: Window) -> tuple[float, float, float, float]:
 def estimate(model: Regression, detail: int) -> tuple[float, float, float, float]:
     """The mean at `window.point`, its variance, the noise variance, and the slope along the first feature.
 
-    The noise is the local residual variance, drawn towards the window's `successive_variance` as if by one
-    point. The variance is that times the leverage, which past 1 grows as its logarithm.
+    The noise is the local residual variance, drawn towards the window's `successive_variance` where
+    points are few. The variance is that times the leverage, which past 1 grows as its logarithm.
     """
     window, weighting, polynomial = model.window, model.weighting, model.polynomial
     if window.count == 0:
@@ -71,8 +71,11 @@ def estimate(model: Regression, detail: int) -> tuple[float, float, float, float
     if detail == MEAN:
         return level + value, 0.0, 0.0, 0.0
     divisor = math.exp(log_divisor) if log_divisor else 1.0
-    freedom = max(polynomial.sums[2] * divisor - used, 0.0) + 1.0
-    noise = (unexplained * divisor + totals.successive_variance(model.totals, window)) / freedom
+    freedom = max(polynomial.sums[2] * divisor - used, 0.0)
+    points = freedom + 1.0
+    noise = (unexplained * divisor * points + totals.successive_variance(model.totals, window)) / (
+        freedom * points + 1.0
+    )
     leverage = leverage / divisor if leverage <= divisor else 1.0 + math.log(leverage) - log_divisor
     return level + value, min(noise * leverage, 1e300), noise, slope * weighting.inverse[0]
 

@@ -72,15 +72,15 @@ def resized(block: Block[Rules], own_estimates: bool, owed: int, beliefs: int) -
 
 
 def deliver(block: Block[Rules], clock: Clock | None) -> Estimates:
-    """Hand over the estimates that are settled."""
+    """Hand over the estimates that are due."""
     rules, ring = block.head, block["owed"].view(_OWED)
-    start, count = rules.delivered & rules.owed_mask, rules.settled - rules.delivered
+    start, count = rules.delivered & rules.owed_mask, rules.due - rules.delivered
     rows = (
         ring[start : start + count]
         if start + count <= len(ring)
         else np.concatenate([ring[start:], ring[: start + count - len(ring)]])
     )
-    rules.delivered = rules.settled
+    rules.delivered = rules.due
     times: NDArray[Any] = rows["stamp"].copy()
     if clock and clock.calendar:
         times = times.view("M8[ns]")
@@ -94,9 +94,9 @@ def deliver(block: Block[Rules], clock: Clock | None) -> Estimates:
 
 
 def deliver_one(block: Block[Rules], clock: Clock, like: Any) -> Estimate | None:
-    """The next settled estimate, with a calendar time of the same kind as `like`."""
+    """The next estimate that is due, with a calendar time of the same kind as `like`."""
     rules = block.head
-    if rules.delivered == rules.settled:
+    if rules.delivered == rules.due:
         return None
     stamp, time, raw, smooth, std, slope, status, _, _ = (
         block["owed"].view(_OWED)[rules.delivered & rules.owed_mask].item()

@@ -230,6 +230,7 @@ class Smoother:
         """With a lag: the estimates still owed, made with the readings that there are."""
         if self._lag:
             entry(answers.settle_before, self._head)(self._address, self._model_address(), math.inf)
+            self._block.head.due = self._block.head.queued
         return memory.deliver(self._block, self._clock)
 
     @property

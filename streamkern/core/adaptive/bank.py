@@ -156,10 +156,10 @@ def _learn_habits(bank: Bank, rate: Pack, surprise: float, change: float, unhurr
     correlation = bank.correlation + (0.002 + 4 / (bank.readings + 50)) * evidence
     # AR(1) noise turns back more often than not. Readings that flow on are signal, however fast.
     turn = change * bank.last_change
-    bank.flowing += 0.01 * ((turn > 0) - (turn < 0) - bank.flowing)
+    bank.flowing += max(0.004, 1 / (bank.readings + 10)) * ((turn > 0) - (turn < 0) - bank.flowing)
     bank.last_change = change
     bank.correlation = (
-        0.0 if unhurried else max(min(correlation, _MOST_CORRELATION, 1.2 - 3 * bank.flowing), 0.0)
+        0.0 if unhurried else max(min(correlation, _MOST_CORRELATION, 1.6 - 3 * bank.flowing), 0.0)
     )
     bank.earlier_surprise += 0.16 * (bank.last_surprise - bank.earlier_surprise)
     bank.last_surprise = surprise

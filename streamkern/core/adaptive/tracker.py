@@ -14,6 +14,7 @@ from streamkern.core.structs import Struct, copy_struct, struct
 
 OK, OUTLIER, STEP, MISSING, STALE, LATE, RESET = range(7)
 _FAR = 16.0  # a squared distance from the forecast, in its variances
+_SURGE = 36.0  # the same, in noise variances, for a reading that the next may carry on from
 _WARM_UP = 5  # readings that are taken as they are, since the noise is not known yet
 
 
@@ -38,6 +39,7 @@ class Tracker(Struct):
     deviation: float  # the bank's units of value
     unit: float  # and of time
     agitation: float  # recent squared errors beyond the noise, which widen the gate
+    surge: float  # the last reading's offset from its forecast if that was large; else 0
     unbroken: int
 
 
@@ -105,6 +107,8 @@ def _learn(tracker: Tracker, options: Options, trail: Trail, time: float, value:
             0.0 if jump else max(offset * offset - 4 * variance, 0.0)
         )
     belief.time, tracker.deviation, tracker.unit, tracker.unbroken = time, deviation, unit, 1
+    large = offset * offset > _SURGE * variance * bank.colour(filters) and not warming
+    tracker.surge = offset if large else 0.0
     kept = trail.beliefs[tracker.beliefs & trail.mask]
     copy_struct(kept, belief)
     if jump:  # hindsight must not smooth across it
@@ -227,23 +231,13 @@ def absorb(
     if door.run.length:
         _end_run(tracker, options, trail, outcome, time, value, scatter)
     offset, square, far = _compare(tracker, time, value, scatter)
-    ended_pulse = (
-        outcome.closed.length > 0
-        and far
-        and door.run_offset * offset < 0
-        and abs(offset + door.run_offset) < 0.5 * abs(offset)
-    )
-    if not options.robust or ended_pulse or not (far or door.run.length):
-        _learn(
-            tracker,
-            options,
-            trail,
-            time,
-            value,
-            far and (options.robust != 0 or _crowd(tracker, options) == 1.0),
-        )
+    back_down = outcome.closed.length > 0 and far and abs(offset + door.run_offset) < 0.5 * abs(offset)
+    surging = door.run.length == 0 and 0.5 < offset / tracker.surge < 4.0 and _crowd(tracker, options) == 1.0
+    if not options.robust or back_down or surging or not (far or door.run.length):
+        jump = surging or back_down or (far and _crowd(tracker, options) == 1.0)
+        _learn(tracker, options, trail, time, value, jump)
         outcome.believed = 1
-        return STEP if ended_pulse else OK
+        return STEP if back_down else OK
     status = _doubt(tracker, options, time, value, offset, square, scatter)
     if door.run.length >= gate.patience(door):
         close_run(tracker, options, trail, outcome, True)

@@ -56,7 +56,11 @@ def settle_next(rules: Rules, model: Model) -> None:
         if smooth == smooth:
             owed.smooth, owed.std, owed.slope, owed.status = smooth, std, slope, status
     rules.settled += 1
-    rules.readings_owed -= 1 - owed.asked
+
+
+@inlined
+def readings_after(rules: Rules, serial: int) -> int:
+    return rules.readings - rules.owed[serial & rules.owed_mask].readings
 
 
 @inlined
@@ -75,16 +79,13 @@ def settle_before(rules: Rules, model: Model, time: float) -> None:
 
 
 @compiled
-def owe(
-    rules: Rules, model: Model, stamp: int, time: float, raw: float, asked: int, first: Answer, final: bool
-) -> None:
-    """Queue an estimate, and settle those that now have `lag` readings after them."""
+def owe(rules: Rules, model: Model, stamp: int, time: float, raw: float, first: Answer, final: bool) -> None:
+    """Queue an estimate. Those that now have `lag` readings after them fall due."""
     owed = rules.owed[rules.queued & rules.owed_mask]
-    owed.stamp, owed.time, owed.raw, owed.asked, owed.settled = stamp, time, raw, asked, final
+    owed.stamp, owed.time, owed.raw, owed.readings, owed.settled = stamp, time, raw, rules.readings, final
     owed.smooth, owed.std, owed.slope, owed.status = first
     rules.queued += 1
-    rules.readings_owed += 1 - asked
-    while rules.settled < rules.queued:
-        if rules.readings_owed - (1 - rules.owed[rules.settled & rules.owed_mask].asked) < rules.lag:
-            break
-        settle_next(rules, model)
+    while rules.due < rules.queued and readings_after(rules, rules.due) >= rules.lag:
+        if rules.settled == rules.due:
+            settle_next(rules, model)
+        rules.due += 1

@@ -50,12 +50,12 @@ def _teach(model: Windowed, time: float, value: float) -> None:
 
 
 @inlined
-def _must_settle(model: Windowed, rules: Rules, owed_time: float, now: float) -> bool:
+def _must_settle(model: Windowed, rules: Rules, readings_after: int, age: float) -> bool:
     """Whether an estimate has to be made before the window moves on. Offline, that is at its centre."""
-    window, waiting = model.window, rules.readings_owed
+    window = model.window
     if rules.lag == ALL:
-        return now - owed_time > 0.5 * window.span or waiting > window.limit >> 1
-    return now - owed_time > window.span or waiting >= window.limit
+        return age > 0.5 * window.span or readings_after >= window.limit >> 1
+    return age > window.span
 
 
 @inlined
@@ -69,7 +69,7 @@ def _nothing_to_teach(_: NoModel, _time: float, _value: float) -> None:
 
 
 @inlined
-def _never(_: NoModel, _rules: Rules, _owed_time: float, _now: float) -> bool:
+def _never(_: NoModel, _rules: Rules, _readings_after: int, _age: float) -> bool:
     return False
 
 

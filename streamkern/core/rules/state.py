@@ -29,7 +29,7 @@ class Owed(Struct):
     slope: float
     status: int
     settled: int
-    asked: int  # a question, not a reading
+    readings: int  # that had come when it was queued
 
 
 @struct
@@ -59,9 +59,9 @@ class Rules(Struct):
     paused_status: int  # 1 + the status of a reading that was taken in but not yet answered; else 0
     owed_mask: int
     queued: int
-    settled: int
+    settled: int  # these four count estimates, and each stays at or behind the one before
+    due: int
     delivered: int
-    readings_owed: int
     unwrap_near: float
     trail: Trail
     journal: Run[Reading]  # a ring of the latest readings, in time order

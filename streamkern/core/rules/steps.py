@@ -12,6 +12,7 @@ from streamkern.core.rules.answers import (
     belongs_to_leap,
     next_open_time,
     owe,
+    readings_after,
     settle_before,
     settle_next,
 )
@@ -25,7 +26,9 @@ from streamkern.core.window import LARGEST
 def _admit(rules: Rules, model: Model, time: float, value: float) -> int:
     """Give a reading to the tracker, and whatever that believes to the windowed model."""
     while sources.is_windowed(model) and rules.settled < rules.queued:
-        if not sources.must_settle(model, rules, next_open_time(rules), time):
+        if not sources.must_settle(
+            model, rules, readings_after(rules, rules.settled), time - next_open_time(rules)
+        ):
             break
         settle_next(rules, model)
     status, outcome = journal.enter(rules, time, value), rules.outcome[0]
@@ -117,7 +120,7 @@ def step(rules: Rules, model: Model, time: float, value: float, stamp: int, aske
             return 0.0, 0.0, 0.0, PAUSED
     found = answer(rules, model, time, status)
     if rules.lag:
-        owe(rules, model, stamp, time, value, asked, found, status == LATE)
+        owe(rules, model, stamp, time, value, found, status == LATE)
     return found
 
 

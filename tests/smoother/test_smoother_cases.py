@@ -1,0 +1,257 @@
+"""Faults that users of similar tools have met. Unless a model is named, every setting is the default."""
+
+import math
+import subprocess
+import sys
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pytest
+
+import streamkern as sk
+
+every_model = pytest.mark.parametrize(
+    "model", [None, sk.NadarayaWatson(), sk.GaussianProcess(window=64)], ids=["auto", "nw", "gp"]
+)
+
+
+def flat(**settings):
+    return sk.NadarayaWatson(1e12, kernel="uniform", **settings)
+
+
+def last(model, pairs):
+    smoother = sk.Smoother(model, robust=False)
+    return [smoother.update(time, value) for time, value in pairs][-1]
+
+
+def in_turn(values, model=None, **settings):
+    return sk.smooth(np.arange(len(values)), values, model, **settings)
+
+
+def count(found, status):
+    return int((found.status == status).sum())
+
+
+def noise(size, seed=0):
+    return np.random.default_rng(seed).normal(size=size)
+
+
+def test_nanosecond_stamps():
+    times = [1798761600000000001 + 50 * i for i in range(20)]
+    model = sk.NadarayaWatson(500, degree=1)
+    estimate = last(model, zip(times, range(0, 40, 2), strict=True))
+    assert (estimate.time, estimate.smooth, estimate.slope) == (
+        times[-1],
+        pytest.approx(38),
+        pytest.approx(0.04),
+    )
+    assert sk.smooth(times, range(20), model, lag=3).time.tolist() == times
+
+
+def test_repeated_time():
+    assert last(flat(), [(10, 4), (10, 8)]).smooth == 6
+
+
+BERLIN = ZoneInfo("Europe/Berlin")
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        [datetime.fromisoformat("2026-10-25T02:50+02:00"), datetime.fromisoformat("2026-10-25T02:10+01:00")],
+        [datetime(2026, 10, 25, 2, 50, tzinfo=BERLIN), datetime(2026, 10, 25, 2, 10, fold=1, tzinfo=BERLIN)],
+    ],
+)
+def test_summer_time_ends(times):
+    estimate = last(sk.NadarayaWatson("1h", degree=1), zip(times, [0, 1200], strict=True))
+    assert (estimate.status, estimate.slope) == ("ok", pytest.approx(1))
+
+
+@pytest.mark.parametrize(("time", "expected"), [(1, 52.50), (30, 95.26)])
+def test_time_counts_not_samples(time, expected):
+    assert last(sk.NadarayaWatson(10, kernel="exponential"), [(0, 0), (time, 100)]).smooth == pytest.approx(
+        expected, abs=0.005
+    )
+
+
+def test_out_of_order():
+    assert last(flat(), [(1, 2), (3, 6), (2, 10), (4, 6)]).smooth == 6
+
+
+@pytest.mark.parametrize("model", [None, sk.NadarayaWatson(span=20), sk.GaussianProcess(span=20)])
+@pytest.mark.parametrize("lag", [0, 3, "all"])
+def test_a_stamp_from_the_future(model, lag):
+    found = sk.smooth([*range(1, 51), 10**9, *range(51, 61)], [7] * 50 + [99] + [7] * 10, model, lag=lag)
+    assert np.delete(found.smooth, 50).tolist() == [7] * 60
+    assert set(found.status[51:]) == {"ok"}
+
+
+@pytest.mark.parametrize("wrong", [[10**9], [*range(20), 10**9, 10**9 + 1]], ids=["first", "twice"])
+def test_other_stamps_from_the_future(wrong):
+    smoother = sk.Smoother()
+    found = smoother.update_many([*wrong, *range(20, 120)], [7] * len(wrong) + [9] * 100)
+    assert found.smooth[-80:] == pytest.approx(9)
+    assert smoother.predict(120).smooth == pytest.approx(9)
+
+
+@every_model
+def test_the_logger_slept(model):
+    assert sk.smooth([*range(50), *range(90000, 90010)], [1] * 50 + [8] * 10, model).smooth[
+        51:
+    ] == pytest.approx(8)
+
+
+@every_model
+@pytest.mark.parametrize("before", [20, 100])
+def test_the_clock_restarted(model, before):
+    found = sk.smooth([*range(1000, 1000 + before), *range(50)], [5] * before + [9] * 50, model)
+    assert found.status[before : before + 4].tolist() == ["late", "late", "reset", "ok"]
+    assert count(found, "reset") == 1
+    assert found.smooth[before + 2 :] == pytest.approx(9)
+
+
+def test_missing_values():
+    found = in_turn([2, None, math.nan, math.inf, 6, 7, 8], flat(window=3), robust=False)
+    assert found.smooth.tolist() == [2, 2, 2, 2, 4, 5, 7]
+    assert found.status.tolist() == ["ok", "missing", "missing", "missing", "ok", "ok", "ok"]
+
+
+@every_model
+def test_a_dead_sensor(model):
+    found = in_turn(np.r_[18 + 0.1 * noise(100), np.full(5000, np.nan)], model)
+    known = found.std[100:][found.status[100:] == "missing"]
+    assert (np.diff(known) >= -1e-12).all()
+    assert known[-1] > known[0]
+    assert found.status[-1] == "stale"
+    assert math.isnan(found.smooth[-1])
+
+
+@every_model
+@pytest.mark.parametrize("lag", [0, 2, "all"])
+def test_a_spike(model, lag):
+    found = in_turn([5] * 20 + [9000] + [5] * 5, model, lag=lag)
+    assert (found.smooth.tolist(), count(found, "outlier")) == ([5] * 26, 1)
+
+
+def test_spike_after_spike():
+    found = in_turn(([5] * 20 + [9000]) * 3 + [5] * 5)
+    assert (set(found.smooth), count(found, "outlier")) == ({5}, 3)
+
+
+@every_model
+def test_a_true_step(model):
+    found = in_turn([10] * 30 + [50] * 30, model)
+    assert found.smooth[31:] == pytest.approx(50)
+    assert count(found, "step") == 1
+    assert in_turn([10] * 30 + [50] * 30, model, lag="all").smooth == pytest.approx([10] * 30 + [50] * 30)
+
+
+def test_a_square_wave_keeps_its_edges():
+    wave = np.tile([0.0] * 20 + [1.0] * 20, 20)
+    assert in_turn(wave).smooth[200:] == pytest.approx(wave[200:], abs=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("rise", [np.arange(1, 11) ** 2 / 10, 1.8 ** np.arange(10) / 10])
+def test_a_flood(seed, rise):
+    truth = np.r_[np.ones(100), 1 + rise]
+    found = in_turn(truth + 0.01 * (seed > 0) * noise(110, seed))
+    assert found.smooth[-6:] == pytest.approx(truth[-6:], rel=0.05)
+    assert count(found, "outlier") <= 1
+
+
+def test_a_bad_first_reading():
+    assert in_turn([850] + [21] * 20).smooth[4:] == pytest.approx(21)
+
+
+@pytest.mark.parametrize("rise", [0.8, 2.0, -10.0, 30.0])
+def test_a_coarse_sensor(rise):
+    ramp = 20.02 + np.linspace(0, rise, 2000)
+    readings = ramp.round(1)
+    found, after = in_turn(readings), slice(np.flatnonzero(np.diff(readings))[2] + 1, None)
+    assert np.std((found.smooth - ramp)[after]) < 0.7 * np.std((readings - ramp)[after])
+    assert np.abs(found.smooth - ramp)[after].mean() < np.abs(readings - ramp)[after].mean()
+    assert count(found, "outlier") < 20
+    assert np.abs(found.slope[after]).max() < 4 * abs(rise) / 2000
+
+
+@pytest.mark.parametrize("phase", [0, 1, 2])
+def test_a_clean_signal(phase):
+    sine = np.sin(2 * np.pi * np.arange(1000) / 50 + phase)
+    assert in_turn(sine).smooth[50:] == pytest.approx(sine[50:], abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_units_do_not_matter(seed):
+    times = np.cumsum(np.random.default_rng(seed).exponential(size=3000))
+    values = (
+        np.sin(times / 60) + 3 * (times > 1500) + 0.1 * noise(3000, seed) + 9 * (np.arange(3000) % 211 == 99)
+    )
+    plain = sk.smooth(times, values).smooth
+    assert sk.smooth(times, values * 1e-9).smooth * 1e9 == pytest.approx(plain, abs=1e-4)
+    assert sk.smooth(times, values + 1e9).smooth - 1e9 == pytest.approx(plain, abs=1e-4)
+    assert sk.smooth(times * 1000, values).smooth == pytest.approx(plain, abs=1e-4)
+
+
+@every_model
+@pytest.mark.parametrize("robust", [True, False])
+def test_across_north(model, robust):
+    bearings = in_turn([356, 4] * 50, model, wrap=360, robust=robust).smooth
+    assert ((bearings >= 0) & (bearings < 360)).all()
+    assert np.minimum(bearings, 360 - bearings).max() <= 4 + 1e-9
+
+
+def test_a_wheel_that_keeps_turning():
+    angles = 7.0 * np.arange(600)
+    found = in_turn((angles + noise(600)) % 360, wrap=360)
+    assert np.abs((found.smooth - angles + 180) % 360 - 180)[50:].max() < 3
+    assert found.slope[100:] == pytest.approx(7, abs=0.5)
+
+
+def test_a_restart_in_a_new_process(tmp_path):
+    values = np.r_[0, noise(199)]
+    smoother = sk.Smoother()
+    smoother.update_many(range(100), values[:100])
+    (tmp_path / "state").write_bytes(smoother.to_bytes())
+    script = (
+        "import sys, pathlib, streamkern as sk\n"
+        "smoother = sk.Smoother.from_bytes(pathlib.Path(sys.argv[1]).read_bytes())\n"
+        f"print(smoother.update_many(range(100, 200), {values[100:].tolist()}).smooth.tolist())"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script, tmp_path / "state"], text=True)
+    assert printed.strip() == str(in_turn(values).smooth[100:].tolist())
+
+
+def test_a_pulse_that_ends_in_silence_is_real():
+    times, values, now = [], [], 0.0
+    for quiet in 50 + 10 * noise((6, 60)):
+        for wait, value in [*((5, value) for value in quiet), (5, 690), (1, 2540), (40, 50)]:
+            times.append(now := now + wait)
+            values.append(value)
+    found, heating = sk.smooth(times, values, lag="all"), np.array(values) == 2540
+    assert found.smooth[heating] == pytest.approx(2540, rel=0.02)
+    assert sk.smooth(times, values).smooth[heating] == pytest.approx(2540, rel=0.02)
+
+
+def test_held_readings_are_still_smoothed():
+    assert in_turn(np.repeat(noise(400), 5)).smooth[300:].std() < 0.3
+
+
+@pytest.mark.parametrize("timescale", [200, timedelta(seconds=200), "200s"])
+def test_a_timescale_removes_slow_noise(timescale):
+    slow = np.convolve(noise(8049), np.hanning(50), "valid")
+    slow, drift = slow / slow.std(), 3 * np.sin(np.arange(8000) / 900)
+    assert np.std(in_turn(drift + slow).smooth - drift) > 0.9
+    found = in_turn(drift + slow, sk.Adaptive(timescale))
+    assert np.std((found.smooth - drift)[400:]) < 0.45
+    assert count(found, "outlier") < 40
+
+
+def test_a_doubted_jump_can_be_believed():
+    smoother = sk.Smoother()
+    smoother.update_many(range(21), [5] * 20 + [9])
+    assert smoother.doubted
+    assert smoother.believe() == (20, 9, 9, 0, 0, "step")
+    assert not smoother.doubted
+    assert smoother.copy().update(21, 9.0).smooth == 9
