@@ -1,0 +1,41 @@
+"""Timing beside a peer. Import this first: it holds BLAS to one thread."""
+
+import os
+import time
+
+for variable in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS":
+    os.environ[variable] = "1"
+
+
+def per_item(start, warm, items, repeats=5):
+    """Microseconds an item, the best of several stretches of one stream.
+
+    `start()` gives a function that processes the items from one index up to another.
+    """
+    work, best = start(), float("inf")
+    work(0, warm)
+    for first in range(warm, warm + repeats * items, items):
+        began = time.perf_counter()
+        work(first, first + items)
+        best = min(best, time.perf_counter() - began)
+    return 1e6 * best / items
+
+
+def heading(*columns):
+    print("\n| " + " | ".join(columns) + " |\n|" + "---|" * len(columns))
+
+
+def row(*cells):
+    print(
+        "| "
+        + " | ".join(
+            f"{cell:,.0f}"
+            if isinstance(cell, float) and cell >= 100
+            else f"{cell:.3g}"
+            if isinstance(cell, float)
+            else cell
+            for cell in cells
+        )
+        + " |",
+        flush=True,
+    )
