@@ -64,7 +64,8 @@ def _plain(time: Any) -> int | float:
 
 def time_array(times: Any) -> NDArray[Any]:
     """Times as an array of datetime64[ns], int64 or float64."""
-    array = times if type(times) is np.ndarray else np.asarray(getattr(times, "values", times))
+    zoned = type(times) is not np.ndarray and getattr(getattr(times, "dtype", None), "tz", None)
+    array = np.asarray(times, f"M8[{times.dtype.unit}]" if zoned else None)  # else pandas makes objects
     if array.ndim != 1:
         raise ValueError(f"times must be one-dimensional, not of shape {array.shape}")
     kind = array.dtype.kind

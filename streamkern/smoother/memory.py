@@ -12,12 +12,15 @@ from numpy.typing import NDArray
 from streamkern.core.adaptive.bank import colour
 from streamkern.core.adaptive.members import MEMBERS
 from streamkern.core.adaptive.tracker import Tracker
+from streamkern.core.jit import entry
+from streamkern.core.rules.answers import take_due
 from streamkern.core.rules.sources import LOOK_BACK
 from streamkern.core.rules.state import ALL, JOURNAL, NOT_WHOLE, Owed, Rules
 from streamkern.core.structs import Block, Layout
 from streamkern.models.clock import EPOCH, EPOCH_UTC, Clock
 from streamkern.smoother.estimates import STATUSES, Estimate, Estimates
 
+_MICROSECOND = timedelta(microseconds=1)
 _OWED = np.dtype(Owed)
 _SPARE_BELIEFS = 24  # a rewind can leave this many from the discarded future in the ring
 
@@ -48,9 +51,9 @@ def new_block(lag: int, own_estimates: bool, owed: int = 1, beliefs: int = 0) ->
 
 
 def with_room(block: Block[Rules], rows: int, own_estimates: bool) -> Block[Rules]:
-    """This block, or a larger copy, with room to queue so many more rows."""
+    """This block, or a larger copy, with room to queue so many more rows, and then single readings."""
     old = block.head
-    owed = old.queued - old.delivered + rows
+    owed = old.queued - old.delivered + rows + (old.lag + 1 if old.lag != ALL else 0)
     beliefs = old.journaled + rows + 1 if own_estimates and old.lag == ALL else 0
     if owed <= old.owed_mask + 1 and beliefs <= old.trail.mask + 1:
         return block
@@ -95,18 +98,17 @@ def deliver(block: Block[Rules], clock: Clock | None) -> Estimates:
 
 def deliver_one(block: Block[Rules], clock: Clock, like: Any) -> Estimate | None:
     """The next estimate that is due, with a calendar time of the same kind as `like`."""
-    rules = block.head
-    if rules.delivered == rules.due:
+    stamp, time, raw, smooth, std, slope, status = entry(take_due)(block.address)
+    if status < 0:
         return None
-    stamp, time, raw, smooth, std, slope, status, _, _ = (
-        block["owed"].view(_OWED)[rules.delivered & rules.owed_mask].item()
+    time = (
+        _calendar_time(stamp, like)
+        if clock.calendar
+        else time + clock.origin
+        if stamp == NOT_WHOLE
+        else stamp
     )
-    rules.delivered += 1
-    if clock.calendar:
-        return Estimate(_calendar_time(stamp, like), raw, smooth, std, slope, STATUSES[status])
-    return Estimate(
-        time + clock.origin if stamp == NOT_WHOLE else stamp, raw, smooth, std, slope, STATUSES[status]
-    )
+    return tuple.__new__(Estimate, (time, raw, smooth, std, slope, STATUSES[status]))
 
 
 def _calendar_time(stamp: int, like: Any) -> Any:
@@ -114,8 +116,18 @@ def _calendar_time(stamp: int, like: Any) -> Any:
         return type(like)(stamp, tz=like.tzinfo)
     if not isinstance(like, datetime) or stamp % 1000:
         return np.datetime64(stamp, "ns")
-    since = timedelta(microseconds=stamp // 1000)
+    since = _MICROSECOND * (stamp // 1000)
     return EPOCH + since if like.tzinfo is None else (EPOCH_UTC + since).astimezone(like.tzinfo)
+
+
+def compacted(block: Block[Rules], own_estimates: bool) -> Block[Rules]:
+    """A queue that grew for a large batch need not be saved at that size."""
+    rules = block.head
+    return (
+        resized(block, own_estimates, max(rules.queued - rules.delivered, 1), rules.trail.mask + 1)
+        if rules.lag
+        else block
+    )
 
 
 def trimmed(block: Block[Rules]) -> memoryview:

@@ -10,7 +10,8 @@ from streamkern.models.clock import Clock
 from streamkern.smoother import saving
 from streamkern.smoother.checks import check_rows
 from streamkern.smoother.estimates import Estimates
-from streamkern.smoother.smoother import NO_STAMPS, Smoother
+from streamkern.smoother.machine import NO_STAMPS
+from streamkern.smoother.smoother import Smoother
 
 Numbers = NDArray[np.integer[Any]]
 
@@ -141,9 +142,9 @@ def update_each(
             for smoother, clock, run in zip(smoothers, clocks, runs, strict=True)
         ]
     results, codes = np.empty((3, len(times))), np.empty(len(times), np.uint8)
-    flat = results.ravel()
+    arrays = offsets, values, NO_STAMPS, asked, results.ravel(), codes
     for smoother, clock, run in zip(smoothers, clocks, runs, strict=True):
         if smoother._clock is None:
             smoother._set_clock(clock)
-        smoother._step_rows(offsets, values, NO_STAMPS, asked, flat, codes, run.start, run.stop)
+        smoother._step_rows(arrays, run.start, run.stop)
     return Estimates(times, values, results[0], results[1], results[2], codes)

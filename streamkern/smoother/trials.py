@@ -1,6 +1,6 @@
 """What a Smoother without a lag would make of a reading, found without changing it."""
 
-from streamkern.core.jit import entry
+from streamkern.core.rules import steps
 from streamkern.core.rules import surprise as rule
 from streamkern.core.rules.state import PAUSED
 from streamkern.smoother.smoother import Smoother
@@ -13,9 +13,7 @@ def peek(smoother: Smoother, time: object, value: float) -> tuple[float, float, 
         blocks = [smoother._block, smoother._engine.block] if smoother._engine else [smoother._block]
         before = [block._words.copy() for block in blocks]
         try:
-            smooth, std, slope, code = smoother._step(
-                smoother._address, smoother._model_address(), offset, value, stamp, 0
-            )
+            smooth, std, slope, code = smoother._call(steps.step, offset, value, stamp, 0)
         finally:
             for block, words in zip(blocks, before, strict=True):
                 block._words[:] = words
@@ -31,5 +29,4 @@ def surprise(smoother: Smoother, time: object, value: float) -> float:
     if smoother._clock is None:
         return 0.0
     offset, _ = smoother._clock.read(time)
-    score = entry(rule.surprise, smoother._head)
-    return float(score(smoother._address, smoother._model_address(), offset, value))
+    return float(smoother._call(rule.surprise, offset, value))

@@ -37,7 +37,7 @@ class Tracker(Struct):
     readings: int
     time: float  # of the latest reading that was news
     deviation: float  # the bank's units of value
-    unit: float  # and of time
+    unit: float  # and of time, which is infinite until the clock has moved
     agitation: float  # recent squared errors beyond the noise, which widen the gate
     surge: float  # the last reading's offset from its forecast if that was large; else 0
     unbroken: int
@@ -74,7 +74,7 @@ def _white_noise(tracker: Tracker) -> float:
 def _learn(tracker: Tracker, options: Options, trail: Trail, time: float, value: float, jump: bool) -> None:
     belief, filters, crowd = tracker.belief, tracker.bank, _crowd(tracker, options)
     deviation = max(math.sqrt(_white_noise(tracker)), 1e-13 * abs(value), 1e-100)
-    unit = max(tracker.pace.usual * crowd, 1e-40) if tracker.pace.usual else 1.0
+    unit = max(tracker.pace.usual * crowd, 1e-40) if tracker.pace.usual else math.inf
     by_deviation, by_unit, variance = 1 / deviation, 1 / unit, deviation * deviation
     gap, offset = time - belief.time, value - belief.level - (time - belief.time) * belief.slope
     elapsed, reading, shrunk = (
@@ -84,14 +84,14 @@ def _learn(tracker: Tracker, options: Options, trail: Trail, time: float, value:
     )
     warming = tracker.readings < (_WARM_UP if crowd == 1.0 else 3)
     # Past these bounds nothing that the filters hold is of use, and their arithmetic would overflow.
-    if warming or not (elapsed < 1e4 and abs(reading) < 1e7 and shrunk < 1e4 and unit < 1e3 * tracker.unit):
+    if warming or not (elapsed < 1e4 and abs(reading) < 1e7 and shrunk < 1e4 and unit <= 1e3 * tracker.unit):
         bank.start(filters, crowd)
         jump, offset = not warming or offset * offset > _FAR * variance, value - belief.level
         belief.level, belief.slope, belief.level_variance = value, 0.0, _white_noise(tracker)
         belief.covariance, belief.slope_variance, belief.slope_diffusion = 0.0, 0.0, 0.0
         belief.level_diffusion, tracker.agitation = _white_noise(tracker) * by_unit, 0.0
     else:
-        bank.rescale(filters, shrunk, unit / tracker.unit)
+        bank.rescale(filters, shrunk, unit / tracker.unit if tracker.unit < math.inf else 1.0)
         if jump:
             bank.loosen(filters, min(offset * offset / variance, 1e14) * crowd)
         found = bank.step(

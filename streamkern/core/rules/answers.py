@@ -89,3 +89,12 @@ def owe(rules: Rules, model: Model, stamp: int, time: float, raw: float, first: 
         if rules.settled == rules.due:
             settle_next(rules, model)
         rules.due += 1
+
+
+@compiled
+def take_due(rules: Rules) -> tuple[int, float, float, float, float, float, int]:
+    """The stamp, time, raw value and answer of the next estimate that is due. The status is −1 if none is."""
+    owed, status = rules.owed[rules.delivered & rules.owed_mask], -1
+    if rules.delivered < rules.due:
+        rules.delivered, status = rules.delivered + 1, owed.status
+    return owed.stamp, owed.time, owed.raw, owed.smooth, owed.std, owed.slope, status
