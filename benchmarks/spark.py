@@ -1,0 +1,152 @@
+"""Rows a second on Spark, beside the same job with a function that only passes rows through.
+
+Also estimates what ten million sensors need. Run: python benchmarks/spark.py [--quick]
+"""
+
+import argparse
+import math
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import pandas
+import pyarrow
+import pyarrow.parquet
+from pyspark.sql import SparkSession
+
+import streamkern as sk
+from streamkern.spark import smooth
+from streamkern.spark.job import GROUPS, Job
+
+COLUMNS = {"time": "time", "value": "value", "by": "sensor"}
+SCHEMA = "sensor string, time timestamp, value double"
+CORES, TARGET, FLEET = 2, 0.5, 10_000_000
+GROWN = 64  # readings after which a sensor's state has its full size
+
+
+def results_of(raw):
+    return {"raw": raw, "smooth": raw, "std": raw, "slope": raw, "status": np.zeros(len(raw), np.int8)}
+
+
+def pass_batches(batches):
+    for batch in batches:
+        yield pyarrow.record_batch({"key": batch["key"], "time": batch["time"], **results_of(batch["raw"])})
+
+
+def pass_frames(_, frames, state):
+    for frame in frames:
+        columns = {"key": frame["key"].array, "time": frame["time"].to_numpy()}
+        yield pandas.DataFrame(columns | results_of(frame["raw"].to_numpy()), copy=False)
+
+
+def passed(df):
+    job = Job(df, **COLUMNS)
+    return job.by_group(pass_frames) if df.isStreaming else job.by_partition(pass_batches)
+
+
+def smoothed(df):
+    return smooth(df, **COLUMNS)
+
+
+def write_files(folder, keys, lengths):
+    """One file for each length, with so many seconds of one reading a second from every sensor."""
+    folder.mkdir()
+    rng, names, start = np.random.default_rng(0), pyarrow.array([f"pump-{key}" for key in range(keys)]), 0
+    for number, length in enumerate(lengths):
+        second, key = np.divmod(np.arange(start * keys, (start + length) * keys), keys)
+        table = {
+            "sensor": names.take(key),
+            "time": pyarrow.array((1_700_000_000 + second) * 10**6, pyarrow.timestamp("us", "UTC")),
+            "value": np.sin(second / 60 + key) + rng.normal(0, 0.1, len(key)),
+        }
+        path, start = folder / f"{number}.parquet", start + length
+        pyarrow.parquet.write_table(pyarrow.table(table), path, row_group_size=2**18)
+        os.utime(path, (number + 1, number + 1))  # a stream takes files in order of age
+    return str(folder)
+
+
+def batch_rate(spark, apply, folder):
+    df = spark.read.schema(SCHEMA).parquet(folder)
+    rows, start = df.count(), time.perf_counter()
+    apply(df).write.format("noop").mode("overwrite").save()
+    return rows / (time.perf_counter() - start)
+
+
+def stream_progress(spark, apply, folder):
+    """The reports of every micro-batch but the first, which warms up and fills the state."""
+    df = spark.readStream.schema(SCHEMA).option("maxFilesPerTrigger", 1).parquet(folder)
+    with tempfile.TemporaryDirectory() as checkpoint:
+        writer = apply(df).writeStream.format("noop").trigger(availableNow=True)
+        query = writer.start(checkpointLocation=checkpoint)
+        query.awaitTermination()
+    return query.recentProgress[1:]
+
+
+def stream_rate(progress):
+    return median(1000 * report.numInputRows / report.durationMs["triggerExecution"] for report in progress)
+
+
+def start_spark():
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
+    settings = {
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.log.level": "ERROR",
+        "spark.driver.memory": "8g",
+        "spark.sql.shuffle.partitions": str(2 * CORES),
+    }
+    return SparkSession.builder.master(f"local[{CORES}]").config(map=settings).getOrCreate()
+
+
+def print_rates(job, keys, each, ours, peer):
+    verdict = "met" if ours / peer >= TARGET else "MISSED"
+    cells = f"{keys:,} | {each:,} | {ours:,.0f} | {peer:,.0f} | {ours / peer:.2f} | {TARGET}, {verdict}"
+    print(f"| {job} | {cells} |", flush=True)
+
+
+def print_sizing(keys, interval, rate, progress):
+    smoother = sk.Smoother()
+    smoother.update_many(np.arange(2 * GROWN), np.random.default_rng(0).normal(size=2 * GROWN))
+    saved, held = len(smoother.to_bytes()), progress[-1].stateOperators[0].memoryUsedBytes / keys
+    print(f"\n{FLEET:,} sensors at one reading a second, in micro-batches of {interval} s,")
+    print(f"scaled from streaming {keys:,} on {CORES} cores:\n")
+    print("| Quantity | Estimate |\n|---|---|")
+    print(f"| saved state of a sensor | {saved:,} bytes |")
+    print(f"| state of all sensors, rewritten in each micro-batch | {saved * FLEET / 1e9:,.0f} GB |")
+    print(f"| state of one of the {GROUPS:,} groups | {saved * FLEET / GROUPS / 1e6:,.0f} MB |")
+    print(f"| executors' memory held by Spark's default state store | {held * FLEET / 1e9:,.0f} GB |")
+    print(f"| rows a second for each core | {rate / CORES:,.0f} |")
+    print(f"| cores, with none to spare | {math.ceil(FLEET * CORES / rate):,} |")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="a small run, whose figures mean little")
+    parser.add_argument("--interval", type=int, default=30, help="seconds of readings in a micro-batch")
+    options = parser.parse_args()
+    fleets = (20, 200) if options.quick else (200, 100_000)
+    rows = options.interval * fleets[-1]  # in a micro-batch, at either number of keys
+    sk.Smoother().prepare()
+    with start_spark() as spark, tempfile.TemporaryDirectory() as scratch:
+        print("| Job | Keys | Rows a key in a batch | Rows/s | Passed through | Ratio | Target |")
+        print("|---|---|---|---|---|---|---|")
+        for keys in fleets:
+            each = rows // keys
+            folder = write_files(Path(scratch, str(keys)), keys, [max(GROWN, each // 4), each, each])
+            for apply in smoothed, passed:
+                batch_rate(
+                    spark, apply, f"{folder}/0.parquet" if keys == fleets[0] else f"{folder}/1.parquet"
+                )
+            ours, peer = (batch_rate(spark, apply, folder) for apply in (smoothed, passed))
+            print_rates("batch", keys, max(GROWN, each // 4) + 2 * each, ours, peer)
+            peer, progress = (stream_progress(spark, apply, folder) for apply in (passed, smoothed))
+            print_rates("streaming", keys, each, stream_rate(progress), stream_rate(peer))
+        print_sizing(keys, options.interval, stream_rate(progress), progress)
+
+
+if __name__ == "__main__":
+    main()

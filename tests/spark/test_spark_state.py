@@ -1,0 +1,65 @@
+import pytest
+
+pytest.importorskip("pyspark", reason='the Spark tests need the extra: pip install ".[spark]"')
+
+from make_spark_sample import HEARD, SAMPLE, smoother_of
+from spark_fleet import COLUMNS, Feed
+
+import streamkern as sk
+from streamkern.spark import smooth, state
+from streamkern.spark.state import Group
+
+pytestmark = pytest.mark.xdist_group("spark")
+
+
+@pytest.fixture
+def group():
+    return Group(sk.Smoother(), SAMPLE.read_bytes())
+
+
+def test_the_saved_sample_opens_and_goes_on(group):
+    for key in HEARD:
+        smoother = group.load(key)
+        assert smoother.readings == 20
+        assert smoother.update(20, len(key))[2:5] == pytest.approx(smoother_of(key).update(20, len(key))[2:5])
+    assert group.to_bytes() == SAMPLE.read_bytes()
+
+
+def test_only_idle_sensors_are_forgotten_and_their_room_is_freed(group):
+    group.forget_before(HEARD["Zürich/7"])
+    saved = group.to_bytes()
+    assert [Group(sk.Smoother(), saved).load(key).readings for key in HEARD] == [0, 20]
+    assert len(saved) < 0.6 * SAMPLE.stat().st_size
+
+
+def test_a_reading_renews_the_time_to_live(group):
+    group.save(later := max(HEARD.values()) + 1, "pump-1", group.load("pump-1"))
+    group.forget_before(later)
+    assert [group.load(key).readings for key in HEARD] == [20, 0]
+
+
+def test_damage_is_refused():
+    with pytest.raises(ValueError, match="damaged or cut short"):
+        Group(sk.Smoother(), SAMPLE.read_bytes()[:-1])
+
+
+def test_another_version_is_refused(monkeypatch):
+    monkeypatch.setattr(state, "FORMAT_VERSION", 2)
+    with pytest.raises(ValueError, match="format version 1, and this streamkern reads 2"):
+        Group(sk.Smoother(), SAMPLE.read_bytes())
+
+
+def test_too_much_state_is_refused(group, monkeypatch):
+    monkeypatch.setattr(state, "MAX_BYTES", 100)
+    with pytest.raises(ValueError, match=r"2 sensors of one group .* the limit is 100"):
+        group.to_bytes()
+
+
+def test_the_checkpoint_holds_a_sensor_in_its_fixed_group(spark, tmp_path):
+    feed = Feed(spark, tmp_path, "sensor string, at long, level double")
+    feed.add([("pump-1", tick, 6 + tick % 3 / 4) for tick in range(20)])
+    feed.run(smooth(feed.stream(), **COLUMNS))
+    [row] = spark.read.format("statestore").load(str(tmp_path / "checkpoint")).collect()
+    assert row.key.group == 606
+    held = Group(sk.Smoother(), row.value.groupState.sensors).load("pump-1")
+    assert held.update(20, 6.0) == smoother_of("pump-1").update(20, 6.0)
