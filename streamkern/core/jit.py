@@ -3,7 +3,6 @@
 import functools
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
@@ -13,7 +12,7 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from streamkern.core.fragments import chosen_by_type, fragment
+from streamkern.core.numba_internals import Fragment, chosen_by_type, load_or_compile
 from streamkern.core.structs import Floats, Struct, numba_type
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -33,7 +32,7 @@ def on_compile(callback: Callable[[], None]) -> None:
 
 def compiled(function: F, *, inline: bool = False) -> F:
     """Compile a function for other compiled code to call. Python calls it through `entry`."""
-    return cast(F, fragment(function, **_OPTIONS, forceinline=inline))
+    return cast(F, Fragment(function, _OPTIONS | {"forceinline": inline}))
 
 
 def inlined(function: F) -> F:
@@ -59,7 +58,7 @@ def entry(function: Callable[..., Any], model: type[Struct] | None = None) -> Ca
     The result checks no types: pass structs by address and arrays contiguous, as the annotations say.
     `model` stands for the annotation of the argument of that name.
     """
-    source = cast(Any, function).py_func
+    source = cast(Fragment, function).function
     annotations = source.__annotations__ | ({"model": model} if model else {})
     signature = tuple(
         _ARRAYS.get(kind) or numba_type(kind) for name, kind in annotations.items() if name != "return"
@@ -69,16 +68,9 @@ def entry(function: Callable[..., Any], model: type[Struct] | None = None) -> Ca
     named.__qualname__ = f"{source.__name__}_{model.__name__ if model else ''}_{_source_digest():x}"
     long_running = any(isinstance(kind, types.Array) for kind in signature)
     dispatcher = numba.njit(**_OPTIONS, nogil=long_running)(named)
-    with suppress(RuntimeError):  # no folder is writable
-        dispatcher.enable_caching()
-    dispatcher._compiler.compile = _announced(dispatcher._compiler.compile)
-    return cast(Callable[..., Any], dispatcher.compile(signature))
+    return cast(Callable[..., Any], load_or_compile(dispatcher, signature, _announce))
 
 
-def _announced(compile_: Callable[..., Any]) -> Callable[..., Any]:
-    def announce_and_compile(*arguments: Any) -> Any:
-        for listener in _listeners:
-            listener()
-        return compile_(*arguments)
-
-    return announce_and_compile
+def _announce() -> None:
+    for listener in _listeners:
+        listener()

@@ -4,7 +4,7 @@ import ctypes
 import functools
 import math
 from datetime import datetime, timedelta
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -145,5 +145,5 @@ def tracker_of(block: Block[Rules]) -> Tracker:
 def learnt(block: Block[Rules]) -> dict[str, float]:
     tracker = tracker_of(block)
     speed = math.exp(np.log([member.speed for member in MEMBERS]) @ np.array(tracker.bank.weight))
-    noise = tracker.deviation**2 * cast(Any, colour).py_func(tracker.bank)
+    noise = tracker.deviation**2 * colour(tracker.bank)
     return {"noise": noise, "correlation": tracker.bank.correlation, "timescale": tracker.unit / speed}

@@ -72,8 +72,12 @@ def start(bank: Bank, noise: float) -> None:
 
 @inlined
 def rescale(bank: Bank, value: float, time: float) -> None:
-    """Change units. Variances stay as they are, since they are meant relative to the noise."""
+    """Change units. A revised noise revises the variances with it, unless it has plainly grown."""
     filters = bank.filters
+    if 0.01 < value < 0.7:
+        filters.level_variance *= value * value
+        filters.covariance *= value * value
+        filters.slope_variance *= value * value
     bank.last_reading *= value
     filters.level *= value
     filters.slope *= value * time

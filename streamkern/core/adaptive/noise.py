@@ -76,6 +76,8 @@ def observe(noise: Noise, time: float, value: float) -> None:
             _measure_afresh(noise, min(residuals, WIDE))
         elif _has_risen(recent, noise.variance):
             _measure_afresh(noise, 16)
+            # Noise that has grown is still there in the newest few. A burst of motion is not.
+            noise.variance = min(noise.variance, 0.5 * total(where(wide_numbers() < 5.0, recent, 0.0)))
         elif square <= _SPIKE * noise.variance:
             noise.weight = min(noise.weight + 1, _MEMORY)
             noise.variance += (square - noise.variance) * (1 / noise.weight)
