@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from streamkern.logs.options import MAX_STREAMS, LogError
 from streamkern.logs.rows import Rows
 
-BATCH_READINGS = 1 << 16
+BATCH_READINGS = 1 << 17
 
 
 class Readings(NamedTuple):

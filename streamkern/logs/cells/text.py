@@ -41,7 +41,7 @@ def plain(cell: str) -> str:
 def unquoted(cell: str) -> str:
     """A name without its padding, or the quotes of "name" and ="name"."""
     cell = cell.strip()
-    return cell[cell.index('"') + 1 : -1] if re.fullmatch(r'=?"[^"]*"', cell) else cell
+    return cell[cell.index('"') + 1 : -1] if '"' in cell and re.fullmatch(r'=?"[^"]*"', cell) else cell
 
 
 def match_number(cell: str) -> re.Match[str] | None:

@@ -156,7 +156,7 @@ def _flatten(
     check_width(len(columns) + len(keys))
     for key in keys:
         name = prefix + key
-        values = [record.get(key) for record in records]
+        values = list(map(dict.get, records, itertools.repeat(key)))
         types = set(map(type, values)) - {type(None)}
         opened = {dict} | ({list} if list in types and _opens(name, values, paths) else set())
         if types & opened:

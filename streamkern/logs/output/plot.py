@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
+from streamkern.logs.names import listed
 from streamkern.logs.options import LogError
 from streamkern.logs.output.shapes import Records
 from streamkern.logs.readings import by_stream
@@ -14,8 +15,11 @@ from streamkern.smoother.estimates import STATUSES, Status
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 MAX_PANELS = 48
+_ROOMY = 12  # with more streams than this, those that never change get no panel
+_STYLE: Any = {"text.parse_math": False, "font.size": 9, "svg.fonttype": "none", "agg.path.chunksize": 2000}
 _SLICES = 1500  # of the time axis: about one to a pixel
 _SCATTERED = 8  # ordinary points kept in a slice, so that the cloud is not hollow
 _MOST_POINTS = 40_000
@@ -49,43 +53,53 @@ class Plot:
 
     def draw(self, file: BinaryIO, kind: str, names: list[str], axis: str, zone: tzinfo | None) -> None:
         from matplotlib import rc_context
-        from matplotlib.figure import Figure
 
-        count = max(1, len(self._parts))
-        columns = 1 if count <= 6 else 2 if count <= 20 else 3
-        rows = -(-count // columns)
-        style: Any = {
-            "text.parse_math": False,
-            "font.size": 9,
-            "svg.fonttype": "none",
-            "agg.path.chunksize": 2000,
+        sketches = {
+            names[code]: thinned(Records.joined(parts)) for code, parts in sorted(self._parts.items())
         }
-        with rc_context(style), warnings.catch_warnings():
+        flat = [name for name, records in sketches.items() if _is_flat(records)]
+        if len(sketches) <= _ROOMY or len(flat) == len(sketches):
+            flat = []
+        with rc_context(_STYLE), warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about letters that the font lacks
-            width, height = 6 + 6 * columns, 1.1 + rows * (3.6 if count == 1 else 2)
-            figure = Figure(figsize=(width, height), dpi=110)
-            # Margins in inches: a layout engine would take longer than the drawing.
-            figure.subplots_adjust(
-                0.9 / width, 0.65 / height, 1 - 0.25 / width, 1 - 0.65 / height, 0.12, 0.42
-            )
-            panels = [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
-            sketches = {code: thinned(Records.joined(parts)) for code, parts in sorted(self._parts.items())}
-            for panel, (code, records) in zip(panels, sketches.items(), strict=False):
-                _draw_panel(panel, records, zone)
-                title = "".join(filter(str.isprintable, names[code][:100]))
-                panel.set_title(title, loc="left", fontsize=10, y=1, pad=4)
-            start, end = min(p.get_xlim()[0] for p in panels), max(p.get_xlim()[1] for p in panels)
-            for panel in panels:
-                panel.set_xlim(start, end)
-            for panel in panels[-columns:]:
-                panel.set_xlabel("".join(filter(str.isprintable, axis)))
-            legend = {
-                label: item
-                for p in panels
-                for item, label in zip(*p.get_legend_handles_labels(), strict=True)
-            }
-            figure.legend(legend.values(), legend.keys(), loc="upper right", ncols=6, frameon=False)
+            figure = _figure({name: sketches[name] for name in sketches if name not in flat}, axis, zone)
+            if flat:
+                note = _printable(f"Not drawn, as they never change: {listed(flat, most=5)}")
+                figure.text(0.01, 1 - 0.22 / figure.get_figheight(), note, color="#555555")
             figure.savefig(file, format=kind)
+
+
+def _figure(sketches: dict[str, Records], axis: str, zone: tzinfo | None) -> "Figure":
+    from matplotlib.figure import Figure
+
+    count = max(1, len(sketches))
+    columns = 1 if count <= 6 else 2 if count <= 20 else 3
+    rows = -(-count // columns)
+    width, height = 6 + 6 * columns, 1.1 + rows * (3.6 if count == 1 else 2)
+    figure = Figure(figsize=(width, height), dpi=110)
+    # Margins in inches: a layout engine would take longer than the drawing.
+    figure.subplots_adjust(0.9 / width, 0.65 / height, 1 - 0.25 / width, 1 - 0.65 / height, 0.12, 0.36)
+    panels = [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+    for panel, (name, records) in zip(panels, sketches.items(), strict=False):
+        _draw_panel(panel, records, zone)
+        panel.set_title(_printable(name[:100]), loc="left", fontsize=10, y=1, pad=4)
+    starts, ends = zip(*(panel.get_xlim() for panel in panels), strict=True)
+    for place, panel in enumerate(panels):
+        is_lowest = place >= count - columns
+        panel.set_xlim(min(starts), max(ends))
+        panel.set_xlabel(_printable(axis) if is_lowest else "")
+        panel.xaxis.get_offset_text().set_visible(is_lowest)
+    legend = {label: item for p in panels for item, label in zip(*p.get_legend_handles_labels(), strict=True)}
+    figure.legend(legend.values(), legend.keys(), loc="upper right", ncols=6, frameon=False)
+    return figure
+
+
+def _is_flat(records: Records) -> bool:
+    return len(np.unique(records.raw[np.isfinite(records.raw)])) < 2
+
+
+def _printable(text: str) -> str:
+    return "".join(filter(str.isprintable, text))
 
 
 def thinned(records: Records) -> Records:
@@ -118,10 +132,10 @@ def _draw_panel(panel: "Axes", records: Records, zone: tzinfo | None) -> None:
     panel.plot(time, records.raw, "o", color="#8d949c", alpha=0.6, label="raw", **dots)  # type: ignore[arg-type]
     breaks = _long_gaps(time)
     at, smooth, std = (np.insert(column, breaks, np.nan) for column in (time, records.smooth, records.std))
-    panel.plot(at, smooth, color="#1259a8", linewidth=1.1, label="smooth", zorder=4)
+    panel.plot(at, smooth, color="#1259a8", linewidth=0.8 if many else 1.2, label="smooth", zorder=4)
     for status, style in _MARKS.items():
         if (rows := records.status == STATUSES.index(status)).any():
-            panel.plot(time[rows], records.raw[rows], linestyle="", label=str(status), zorder=3, **style)  # type: ignore[arg-type]
+            panel.plot(time[rows], records.raw[rows], linestyle="", label=str(status), zorder=5, **style)  # type: ignore[arg-type]
     panel.margins(x=0.01)
     low, high = panel.set_ylim(panel.get_ylim())  # the band is very wide where little is known
     lower, upper = (np.clip(smooth + side * std, 2 * low - high, 2 * high - low) for side in (-2, 2))
