@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -66,6 +68,7 @@ def replay(logs: tuple[str, ...], smoothing: Smoothing, to: str | None, sample: 
         raise click.UsageError(
             "with --to the service smooths and keeps the readings; give only reading options"
         )
+    _collect_seldom()
     _keep_pandas_out()
     plan = _plan(logs, smoothing, options)
     with ExitStack() as stack:
@@ -140,6 +143,12 @@ def _ending_on_signals(stop: Callable[[], None] | None) -> Iterator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+def _collect_seldom() -> None:
+    """Looking for cycles among freshly imported modules, and again at exit, is a third of a small replay."""
+    gc.set_threshold(500_000, 2, 2)
+    atexit.register(gc.freeze)
 
 
 class _NoPandas:

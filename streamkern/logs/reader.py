@@ -158,6 +158,10 @@ class Reader:
         if isinstance(clock, DateClock):
             clock.stamps.order = clock.stamps.order or self.date_order
         resolving(partial(columns.admit, first), first, look)
+        if columns.awaited and not self.live and not earlier:  # a mistyped name is refused before any output
+            for chunk in itertools.takewhile(lambda _: columns.awaited, self._whole.scan()):
+                columns.admit(chunk)
+            columns.check_named()
         times, zoned = resolving(partial(clock.read, first.head(SAMPLE_ROWS), trial=True), first, look)
         if not earlier:
             self.kind = table.kind

@@ -38,6 +38,12 @@ def test_a_banner_taken_for_a_reading_is_given_up(start):
     assert [running.record()[2] for _ in range(2)] == ["21.5", "21.6"]
 
 
+def test_the_tail_of_a_number_is_no_reading(start):
+    running = start("-")
+    running.send("57\r\n23.58\r\n23.61\r\n")
+    assert running.record()[2] == "23.58"
+
+
 def test_lines_are_stamped_as_they_arrive(start):
     running = start("-", "--time", "now")
     for _ in range(3):

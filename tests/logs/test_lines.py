@@ -58,6 +58,15 @@ def test_lines_that_cannot_be_read_are_counted_and_named(saved, small_blocks):
     assert [note.split(":")[0].strip() for note in log.notes] == ["2 lines not read", "line 101", "line 401"]
 
 
+def test_rows_that_could_pass_for_titles_or_comments_are_named(saved):
+    log = read(saved("time,v\n01-01,1\n2024-01-02,2\n#2024-01-03,3\n# restart\n2024-01-04,4\n"))
+    assert [note.split(":")[0].strip() for note in log.notes] == ["2 lines not read", "line 2", "line 4"]
+
+
+def test_missing_readings_at_the_top_are_rows(values_of):
+    assert values_of("a,b\nnan,nan\n1,2\n") == {"a": [None, 1], "b": [None, 2]}
+
+
 def test_a_quoted_line_break_may_straddle_blocks(values_of, small_blocks):
     rows = "".join(f'{n},"first\nsecond",{n}.5\n' for n in range(300))
     assert values_of("time,note,v\n" + rows) == {"v": [n + 0.5 for n in range(300)]}

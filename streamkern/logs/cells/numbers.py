@@ -54,8 +54,10 @@ def holds_numbers(cells: pa.Array) -> bool | None:
     telling = [cell for cell in sample if cell.lower() not in MISSING_WORDS]
     if not telling:
         return True if {"nan", "unavailable"} & {cell.lower() for cell in sample} else None
-    if pa.types.is_temporal(cells.type) or any(re.fullmatch(r"0\d{7,}", cell) for cell in telling):
+    if pa.types.is_temporal(cells.type) or re.search(r"(?m)^0\d{7,}$", "\n".join(telling)):
         return False  # long digits that start with 0 name something
+    if not re.search(r"[^-\d. ]", " ".join(telling)) and all(map(match_number, telling[:3])):
+        return True
     units = Counter(found["unit"] for cell in telling if (found := match_number(cell)))
     return 2 * max(units.values(), default=0) >= len(telling) or units[None] >= 10
 
@@ -65,9 +67,9 @@ class NumberColumn:
 
     def __init__(self, name: str, sample: Chunk, options: ReadOptions, log_mark: str | None = None) -> None:
         self.name = name
-        self._mark = options.decimal or decimal_mark([sample[name][:2000]])
+        self._mark = options.decimal or decimal_mark([sample[name][:500]])
         self._log_mark = log_mark  # what the other columns use
-        units = Counter(found["unit"] for cell in filled(sample[name], 20) if (found := match_number(cell)))
+        units = Counter(found["unit"] for cell in filled(sample[name], 9) if (found := match_number(cell)))
         self._unit = units.most_common(1)[0][0] if units else None
         named = options.missing or _DEFAULT_MISSING
         self._missing_words = MISSING_WORDS | {word.strip().lower() for word in named}

@@ -96,7 +96,7 @@ class StampColumn:
                     dates.update((n % 100, n // 100 % 100, n // 10_000) for n in packed.tolist())
                     dotted = spelling.words["mark"] == "."
             best = _likely_orders(dates) if dates else best
-            if len(best) == 1 and len(dates) > 1:
+            if len(best) == 1 and (len(dates) > 1 or all(year > 31 for *_, year in dates)):
                 break
         if len(best) == 1 or dotted:  # nobody writes 01.02.2024 for the second of January
             self.order = best[0]

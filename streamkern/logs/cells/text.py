@@ -20,8 +20,9 @@ MISSING_WORDS = frozenset(
 )
 NUMBER = re.compile(
     r"(?P<sign>[-+]?)[$€£]?(?P<digits>\d{1,3}(?:[ ']\d{3})+(?:[.,]\d+)?|\d[\d.,]*(?<!,)|[.,]\d+)"
-    r"(?P<power>[eE][-+]?\d+)?\s?(?P<unit>(?:[^\W\d_]|[%°$€£])(?:[^\W\d_]|[%°/·]){0,7}[23]?)?"
+    r"(?P<power>[eE][-+]?\d+)?\s?(?P<unit>(?:[^\W\d_]|[%°$€£\ufffd])(?:[^\W\d_]|[%°/·]){0,7}[23]?)?"
 )
+_NEGATIVE = re.compile(r"\(([\d.,]*[.,]\d+)\)|([\d.,]+)-")  # as accountants write it
 _TIME_LIKE = re.compile(r"([A-Z][a-z]{2} +)?\d+([-/:T _]\d+)+:\d\d(:\d\d)?")  # one that needs --time-format
 _DIGITS = re.compile(r"\d*[.,]?\d*|\d{1,3}(,\d{3})+(\.\d*)?|\d{1,3}(\.\d{3})+(,\d*)?")
 
@@ -46,10 +47,10 @@ def unquoted(cell: str) -> str:
 
 def match_number(cell: str) -> re.Match[str] | None:
     """The parts of a number, with any unit written beside it."""
-    if negative := re.fullmatch(r"\(([\d.,]*[.,]\d+)\)|([\d.,]+)-", cell):  # as accountants write them
+    if negative := _NEGATIVE.fullmatch(cell):
         cell = "-" + (negative[1] or negative[2])
     found = NUMBER.fullmatch(cell) if len(cell) < 400 else None
-    return found if found and _DIGITS.fullmatch(re.sub("[ ']", "", found["digits"])) else None
+    return found if found and _DIGITS.fullmatch(found["digits"].replace(" ", "").replace("'", "")) else None
 
 
 @lru_cache(maxsize=4096)

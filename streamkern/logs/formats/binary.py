@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from streamkern.logs.formats.layout import column_kinds, first_row, header, is_comment
+from streamkern.logs.formats.sources import Source
 from streamkern.logs.formats.table import CHUNK_ROWS, Chunk, Table, unique_names
 from streamkern.logs.names import listed
 from streamkern.logs.options import MAX_DOCUMENT_BYTES, LogError, check_width
@@ -19,11 +20,11 @@ PARQUET = b"PAR1"
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def parquet_table(file: Path | io.BytesIO) -> Table:
-    return Table("Parquet", _parquet_chunks(file))
+def parquet_table(file: Path | io.BytesIO, source: Source) -> Table:
+    return Table("Parquet", _parquet_chunks(file, source))
 
 
-def _parquet_chunks(file: Path | io.BytesIO) -> Iterator[Chunk]:
+def _parquet_chunks(file: Path | io.BytesIO, source: Source) -> Iterator[Chunk]:
     import pyarrow.parquet as parquet
 
     try:
@@ -39,6 +40,7 @@ def _parquet_chunks(file: Path | io.BytesIO) -> Iterator[Chunk]:
                 names = unique_names(table.column_names)
                 yield Chunk(dict(zip(names, columns, strict=True)), np.arange(row, row + len(table)))
                 row += len(table)
+                source.position = source.size * (row - 1) // max(1, reader.metadata.num_rows)
     except (pa.ArrowException, OSError) as error:
         raise LogError(f"the Parquet file is damaged or unfinished ({error})") from None
 

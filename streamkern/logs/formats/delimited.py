@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
+from streamkern.logs.cells.text import Kind, kind_of
 from streamkern.logs.formats.layout import MONITOR_STAMP, Layout, is_comment, split
 from streamkern.logs.formats.lines import Block
 from streamkern.logs.formats.table import Chunk, Unread, excerpt, no_rows
@@ -97,13 +98,13 @@ class Delimited:
                 continue
             text, end = lines[index].decode(), index + 1
             keep[index] = False
-            if (
-                is_comment(text)
-                or lines[index] in self._above
-                or not text.strip(self._layout.separator + " \t")
-            ):
+            if lines[index] in self._above or not text.strip(self._layout.separator + " \t"):
                 continue
             cells = split(text, self._layout.separator)
+            if is_comment(text):
+                if len(cells) == self._width and any(kind_of(cell) is Kind.NUMBER for cell in cells):
+                    unread.append(Unread(first + index, f"commented out: {excerpt(text)}"))
+                continue
             if text.count('"') % 2 and self._layout.named and '"' not in "".join(cells):
                 cells, end = self._spanning(lines, index) or (cells, end)
                 if end > len(lines) and more:

@@ -2,13 +2,15 @@
 
 import io
 import itertools
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
+from streamkern.logs.cells.text import Kind, kind_of
 from streamkern.logs.formats import binary, pairs, records
 from streamkern.logs.formats.delimited import Delimited
-from streamkern.logs.formats.layout import SEPARATORS, Layout, find_layout, is_comment
+from streamkern.logs.formats.layout import SEPARATORS, Layout, find_layout, is_comment, split
 from streamkern.logs.formats.lines import Arrivals, Block, blocks
 from streamkern.logs.formats.sources import Piece, Source
 from streamkern.logs.formats.table import Chunk, Table, Unread, excerpt
@@ -50,7 +52,7 @@ def _binary_table(source: Source, first: Piece, pieces: Iterator[Piece], options
             file = file if content.read(4) == first.data[:4] else None  # else it was gzipped
     whole = file if file is not None and not source.live else _gathered(pieces)
     is_parquet = first.data.startswith(binary.PARQUET)
-    return binary.parquet_table(whole) if is_parquet else binary.workbook_table(whole, options.sheet)
+    return binary.parquet_table(whole, source) if is_parquet else binary.workbook_table(whole, options.sheet)
 
 
 def _gathered(pieces: Iterator[Piece]) -> io.BytesIO:
@@ -69,6 +71,7 @@ class _TextReader:
         self._blocks = self._whole_lines(blocks(pieces, self._arrivals))
         self._misfits: Block | None = None
         self._ended = False
+        self._is_pipe = source.live and not source.follow
 
     def _whole_lines(self, all_blocks: Iterator[Block]) -> Iterator[Block]:
         for block in all_blocks:
@@ -154,7 +157,14 @@ class _TextReader:
             if width > 1
             else "one column"
         )
-        return _Form(kind, layout, layout.start, sure, plausible)
+        torn = (
+            self._is_pipe
+            and not ended
+            and head.line + layout.start == 1
+            and head.count < _HEAD_LINES
+            and _is_torn(lines)
+        )
+        return _Form(kind, layout, layout.start + torn, sure, plausible)
 
     def _open(self, form: _Form, head: Block, body: Iterable[Block]) -> Table:
         paths = (*self._options.time, *self._options.value, *self._options.by)
@@ -178,13 +188,27 @@ def _shape(form: _Form) -> tuple[str, int]:
 
 
 def _noting(head: Block, form: _Form, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
-    """Without a header, what stands above the data may be a torn row, so it counts as unread."""
+    """Count as unread what stands above the data and may be a torn row: all but a header and its titles."""
+    above = [(n, line) for n, line in enumerate(head.head(form.start), head.line) if line.strip()]
+    above = [(n, line) for n, line in above if not is_comment(line)]
+    if (layout := form.layout) and layout.named:
+        above = list(itertools.takewhile(lambda item: _has_numbers(item[1], layout), reversed(above)))
+        above *= not any(map(is_comment, head.head(form.start)[-1:]))  # the header itself is a comment
     for index, chunk in enumerate(chunks):
-        if index == 0 and not (form.layout and form.layout.named):
-            above = enumerate(head.head(form.start), head.line)
-            chunk.unread[:0] = [
-                Unread(n, f"above the data: {excerpt(line)}")
-                for n, line in above
-                if line.strip() and not is_comment(line)
-            ]
+        if index == 0:
+            chunk.unread += [Unread(n, f"above the data: {excerpt(line)}") for n, line in above]
         yield chunk
+
+
+def _has_numbers(line: str, layout: Layout) -> bool:
+    cells = split(line, layout.separator)
+    return cells[0].strip() != layout.names[0] and any(kind_of(cell) is Kind.NUMBER for cell in cells)
+
+
+def _is_torn(lines: list[str]) -> bool:
+    """Whether a pipe's first number is the tail of one: shorter than the next two, and far from them."""
+    starts = [found[0] for line in lines[:3] if (found := re.match(r"-?\d*\.?\d+", line))]
+    if len(starts) < 3 or len(starts[0]) >= min(map(len, starts[1:])):
+        return False
+    first, second, third = map(float, starts)
+    return abs(first - second) > max(10 * abs(second - third), abs(second) / 2)

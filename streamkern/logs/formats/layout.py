@@ -18,6 +18,7 @@ SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": 
 MONITOR_STAMP = re.compile(r"(?m)^(\d\d:\d\d:\d\d\.\d+) -> ")  # as a serial monitor adds to each line
 _TYPED = (Kind.NUMBER, Kind.TIME)
 _BODY_ROWS = 40
+_BANNER = re.compile(r"\b(boot(ing|ed)?|ready|start(ing|ed)|init(iali[sz]\w+)?|setup|done|ok|0x\w+)\b", re.I)
 _UNIT = re.compile(
     r"|[\[(].*[\])]|.{1,3}|.*[°%/].*|[ymdhs:./ -]+|deg.*|volts?|m?bar|sec.*|avg|smp", re.IGNORECASE
 )
@@ -123,7 +124,7 @@ def _fits(row: Row, width: int, kinds: dict[int, Kind]) -> bool:
     if Kind.TIME in kinds.values():
         return len(row) > min(1, width - 1) and any(found[n] is kinds[n] is Kind.TIME for n in found)
     telling = [kind for kind in found.values() if kind is not Kind.MISSING]
-    if width == 1 and len(row) == 1 and row[0].strip().lower() in ("nan", "null"):
+    if len(row) == width and not telling and row[0].strip().lower() in ("nan", "null", "unavailable"):
         return True
     return len(row) >= width and not any(row[width:]) and bool(telling) and telling[0] is Kind.NUMBER
 
@@ -181,14 +182,12 @@ def _names_columns(cells: Row, first: Row) -> bool:
         prose = len(re.sub(r"[\[(].*[\])]", "", cells[0]).split()) > 2 or re.search(
             r"[.!:=*]$|: |\d\.\d|\ufffd", cells[0]
         )
-        return (
-            used == 1
-            and not prose
-            and not re.search(r"boot|ready|start|init|setup|done|0x|\bok\b", cells[0].lower())
-        )
+        return used == 1 and not prose and not _BANNER.search(cells[0])
     if any(re.search(r":0x|\.\.\.|\ufffd{2}", cell) for cell in cells):
         return False
     timed = any(map(is_time_name, cells))
+    if not timed and _BANNER.search(" ".join(cells)):
+        return False
     return len(first) + (len(first) > 1) >= len(cells) >= used - 1 or (
         timed and (len(cells) > len(first) > 1 or 2 * len(cells) >= used)
     )

@@ -155,8 +155,8 @@ def _flatten(
     keys = dict.fromkeys(itertools.chain.from_iterable(records))
     check_width(len(columns) + len(keys))
     for key in keys:
-        name = prefix + key
-        values = list(map(dict.get, records, itertools.repeat(key)))
+        name = prefix + key.encode(errors="replace").decode()
+        values: list[Any] = list(map(dict.get, records, itertools.repeat(key)))
         types = set(map(type, values)) - {type(None)}
         opened = {dict} | ({list} if list in types and _opens(name, values, paths) else set())
         if types & opened:

@@ -81,6 +81,8 @@ class Source:
             if not piece.data:
                 return
             yield piece
+        waiting = (pieces.get() for _ in range(pieces.qsize()))
+        yield from (piece for piece in waiting if isinstance(piece, Piece))
 
     def _pump(self, pieces: queue.Queue[Piece | OSError]) -> None:
         try:

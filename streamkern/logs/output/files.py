@@ -1,7 +1,6 @@
 """Files that appear whole or not at all, and never in place of an input."""
 
 import os
-import secrets
 import shutil
 import stat
 from collections.abc import Iterator, Mapping, Sequence
@@ -43,7 +42,7 @@ def _identity(status: os.stat_result) -> tuple[int, int] | None:
 def whole_file(path: Path, *, durable: bool = False, rescue: bool = False) -> Iterator[BinaryIO]:
     """Write beside `path`, and rename at the end. `rescue` keeps what a failed run wrote, as NAME.partial."""
     target = path.resolve()
-    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
+    draft = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.part")
     try:
         file = draft.open("xb")
     except OSError as error:

@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from streamkern.logs.cells.numbers import Floats
 from streamkern.logs.cells.text import as_text
 from streamkern.logs.formats.table import unique_names
 from streamkern.logs.output.writers import Batch
 from streamkern.logs.rows import Rows
 from streamkern.smoother.estimates import STATUSES, Estimates
 
-Floats = NDArray[np.float64]
+_STATUS_NAMES = pa.array([str(status) for status in STATUSES], pa.string())
 
 
 class Records(NamedTuple):
@@ -54,22 +55,22 @@ def long_batch(names: list[str], records: Records, *, zoned: bool) -> Batch:
 
 
 def _estimates(records: Records) -> Batch:
-    statuses = pa.array([str(status) for status in STATUSES], pa.string())
     return {
         "smooth": pa.array(records.smooth),
         "std": pa.array(records.std),
         "slope": pa.array(records.slope),
-        "status": pa.DictionaryArray.from_arrays(records.status, statuses, safe=False),
+        "status": pa.DictionaryArray.from_arrays(records.status, _STATUS_NAMES, safe=False),
     }
 
 
 class Wide:
     """Puts estimates beside the rows that they came from. With a lag, rows wait for the end of the log."""
 
-    def __init__(self, names: list[str], *, typed: bool, as_text: bool) -> None:
+    def __init__(self, names: list[str], *, typed: bool, as_text: bool, stamped: bool) -> None:
         self.names = names  # of the log's columns
         self._typed = typed  # value columns go out as numbers, not as they were written
         self._as_text = as_text  # the others go out as text, since their types may change
+        self._stamped = stamped  # the times are not among the columns
         self._rows: list[Rows] = []
         self._streams: list[NDArray[np.int64]] = []
         self._records: list[Records] = []
@@ -78,6 +79,8 @@ class Wide:
         """`records` holds an estimate for each value of each row, in that order."""
         cells = [self._kept(rows, name) for name in self.names]
         names = self.names.copy()
+        if self._stamped:
+            names, cells = [*names, "time"], [*cells, pa.array(rows.times, pa.timestamp("ns", "UTC"))]
         for place, name in enumerate(rows.values):
             added = _estimates(records.take(slice(place, None, len(rows.values))))
             names += [f"{name}_{field}" for field in added]

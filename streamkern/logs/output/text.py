@@ -11,6 +11,7 @@ from streamkern.logs.cells.text import as_text
 
 _UNITS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _FORMULA = r"^\s*[=@]|^[\t\r]|^\s*[-+]"
+_PLAIN = r'^(-[\d.]+|[^-+=@\s",;][^",;\t\r\n]*|)$'
 _HARMLESS = r"^\s*[-+]+[\d.,\s]*([eE][-+]?\d+)?\s*$"  # numbers, and dashes for missing ones
 
 
@@ -60,10 +61,8 @@ def clock_numbers(times: pa.Array, null: str = "") -> pa.Array:
 
 def csv_cells(cells: pa.Array, separator: str) -> pa.Array:
     """Quoted where needed, and with an apostrophe before what a spreadsheet would run as a formula."""
-    if pa.types.is_dictionary(cells.type):
-        return csv_cells(cells.dictionary, separator).take(cells.indices)
     text = as_text(cells).fill_null("")
-    if not pc.match_substring_regex(text, rf'{_FORMULA}|[",;\t\r\n]').true_count:
+    if not pc.match_substring_regex(text, _PLAIN).false_count:
         return text
     risky = pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _HARMLESS))
     text = pc.if_else(risky, pc.binary_join_element_wise("'", text, ""), text)

@@ -60,6 +60,7 @@ class CsvWriter(Writer):
         super().__init__(file)
         self._separator = separator
         self._headed = False
+        self._escaped: dict[str, tuple[pa.Array, pa.Array]] = {}
 
     def write(self, batch: Batch) -> None:
         if not self._headed:
@@ -83,6 +84,11 @@ class CsvWriter(Writer):
             return self._iso[name](cells).fill_null("")
         if pa.types.is_floating(cells.type):
             return text.clock_numbers(cells)
+        if pa.types.is_dictionary(cells.type):  # escaped once, not for every batch and column
+            key = "stream" if name == "stream" else "status"
+            if key not in self._escaped or not self._escaped[key][0].equals(cells.dictionary):
+                self._escaped[key] = (cells.dictionary, text.csv_cells(cells.dictionary, self._separator))
+            return self._escaped[key][1].take(cells.indices)
         return text.csv_cells(cells, self._separator)
 
     def _ended(self, name: str, cells: pa.Array) -> pa.Array:

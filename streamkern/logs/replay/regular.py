@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from streamkern.logs.cells.numbers import Floats
 from streamkern.logs.options import LogError
-from streamkern.logs.output.shapes import Floats, Records
+from streamkern.logs.output.shapes import Records
 from streamkern.logs.readings import BATCH_READINGS
 from streamkern.smoother.estimates import STATUSES, Status
 

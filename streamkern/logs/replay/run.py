@@ -1,5 +1,6 @@
 """One replay from start to end: reading, smoothing and writing each have a thread."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from typing import BinaryIO
@@ -40,16 +41,11 @@ class Replay:
         with ExitStack() as files:
             state = plan.state and files.enter_context(whole_file(plan.state, durable=True))
             picture = plan.plot and files.enter_context(whole_file(plan.plot))
-            how = {"growing": plan.reading.follow, "durable": bool(plan.state), "rescue": reader.live}
             with (
-                writing(plan.output, **how) as writer,
                 in_thread(self._rows(), reader.stop) as rows,
                 in_thread(self._batches(rows), reader.stop) as batches,
             ):
-                for batch in batches:
-                    writer.write(batch)
-                    self._written += len(next(iter(batch.values())))
-                    on_batch()
+                self._write(batches, on_batch)
             if state:
                 state.write(self._smoothing.saved())
             if picture:
@@ -58,6 +54,8 @@ class Replay:
     def summary(self) -> list[str]:
         plan, names = self._plan, self._smoothing.names.names
         lines = self._smoothing.tally.lines(names) + self.reader.remarks() + self._hints()
+        if plan.every is not None:
+            lines.append(f"{self._smoothing.tally.filled:,} of the series' {self._written:,} rows are filled")
         if plan.lags and plan.state:
             lines.append("the estimates that the lag still owes will come with the next run")
         if plan.plot and len(names) > MAX_PANELS:
@@ -65,6 +63,17 @@ class Replay:
         if plan.output:
             lines.append(f"wrote {counted(self._written, 'row')} to {plan.output}")
         return lines + ([f"drew {plan.plot}"] if plan.plot else [])
+
+    def _write(self, batches: Iterator[Batch], on_batch: Callable[[], None]) -> None:
+        plan = self._plan
+        if plan.reading.follow:  # its file is written in place, so open it only once the log proves readable
+            batches = itertools.chain([next(batches)], batches)
+        how = {"growing": plan.reading.follow, "durable": bool(plan.state), "rescue": self.reader.live}
+        with writing(plan.output, **how) as writer:
+            for batch in batches:
+                writer.write(batch)
+                self._written += len(next(iter(batch.values())))
+                on_batch()
 
     def _rows(self) -> Iterator[Rows]:
         rows = in_batches(self.reader)
@@ -79,21 +88,21 @@ class Replay:
             readings = smoothing.names.readings(rows, calendar=self.reader.clock.calendar)
             for records in smoothing.feed(readings):
                 yield from self._shaped(records, rows, readings.codes)
-        if begun:
-            smoothing.check_columns()
-            for records in smoothing.finish():
-                yield from self._shaped(records, None, np.empty(0, np.int64))
-            if self._wide and self._plan.lags:
-                yield from self._wide.release()
+        if not begun:  # stopped before any reading: there is nothing to put in place of older files
+            raise KeyboardInterrupt
+        smoothing.check_columns()
+        for records in smoothing.finish():
+            yield from self._shaped(records, None, np.empty(0, np.int64))
+        if self._wide and self._plan.lags:
+            yield from self._wide.release()
 
     def _begin(self) -> None:
         self._smoothing.begin()
         if self._plan.wide:
             varying = not self.reader.fixed or len(self.reader.sources) > 1
             as_text = varying and self._format == "parquet"
-            self._wide = Wide(
-                self.reader.all_columns, typed=self._format not in ("csv", "tsv"), as_text=as_text
-            )
+            typed, stamped = self._format not in ("csv", "tsv"), self.reader.options.stamps_arrival
+            self._wide = Wide(self.reader.all_columns, typed=typed, as_text=as_text, stamped=stamped)
 
     def _shaped(
         self, records: Records, rows: Rows | None, streams: np.typing.NDArray[np.int64]
@@ -112,7 +121,7 @@ class Replay:
     def _draw(self, file: BinaryIO) -> None:
         reader, axis = self.reader, ""
         zone = reader.local_time.zone if reader.local_time else None
-        if reader.rows and not reader.clock.calendar:
+        if not reader.clock.calendar:
             axis = (
                 reader.clock.description
                 if reader.clock.columns

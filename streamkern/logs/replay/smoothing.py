@@ -1,6 +1,6 @@
 """The smoothers of a replay: readings in, records out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from datetime import UTC, datetime
 from fractions import Fraction
@@ -11,7 +11,7 @@ from streamkern.logs.names import find_column
 from streamkern.logs.options import MAX_STREAMS, LogError
 from streamkern.logs.output.shapes import Records
 from streamkern.logs.reader import Reader
-from streamkern.logs.readings import Readings, StreamNames, by_stream
+from streamkern.logs.readings import BATCH_READINGS, Readings, StreamNames, by_stream
 from streamkern.logs.replay import state
 from streamkern.logs.replay.plan import Plan, in_clock_units, on_clock
 from streamkern.logs.replay.regular import Grid, Questions, Series, ticks
@@ -124,33 +124,44 @@ class RegularSmoothing(Smoothing):
             absent = ~np.isfinite(readings.values)
             self.tally.count(readings.codes[absent], STATUSES.index(Status.MISSING))
             readings = Readings(readings.names, *(column[~absent] for column in readings[1:]))  # type: ignore[arg-type]
-        for code, rows in by_stream(readings.codes):
-            for questions in self._series(code).ask(grid, ticks(readings.times[rows]), readings.values[rows]):
-                yield from self._put(code, questions)
+        times, values = ticks(readings.times), readings.values
+        yield from self._put(
+            (code, questions)
+            for code, rows in by_stream(readings.codes)
+            for questions in self._series(code).ask(grid, times[rows], values[rows])
+        )
 
     def finish(self) -> Iterator[Records]:
-        for code in range(self._checked):
-            for questions in self._series(code).ask(self._grid, ticks(self._like), np.empty(0), last=True):
-                yield from self._put(code, questions)
+        yield from self._put(
+            (code, questions)
+            for code, series in self._all_series.items()
+            for questions in series.ask(self._grid, ticks(self._like), np.empty(0), last=True)
+        )
         yield from super().finish()
 
     def saved(self) -> bytes:
         self._place.series |= {self.names.names[code]: asdict(one) for code, one in self._all_series.items()}
         return super().saved()
 
-    def _put(self, code: int, questions: Questions) -> Iterator[Records]:
-        times, values, asked = questions
-        zeros = np.zeros(len(times), np.int64)
-        _, found = self._streams.update_many(
-            [self.names.names[code]], zeros, times.view(self._like.dtype), values, asked
-        )
-        yield from self._finished(Records.of(np.full(len(found), code), found))
+    def _put(self, parts: Iterable[tuple[int, Questions]]) -> Iterator[Records]:
+        for batch in _gathered(parts):
+            codes = np.repeat([code for code, _ in batch], [len(part.times) for _, part in batch])
+            times, values, asked = map(np.concatenate, zip(*(part for _, part in batch), strict=True))
+            found = self._streams.update_many(
+                self.names.names, codes, times.view(self._like.dtype), values, asked
+            )
+            yield from self._finished(Records.of(*found))
 
     def _finished(self, records: Records) -> Iterator[Records]:
-        for code, rows in by_stream(records.stream):
-            readings, series = self._series(code).answer(self._grid, records.take(rows))
+        answers = [
+            self._series(code).answer(self._grid, records.take(rows))
+            for code, rows in by_stream(records.stream)
+        ]
+        if answers:
+            readings, series = (Records.joined(list(parts)) for parts in zip(*answers, strict=True))
             self.tally.add(readings)
-            yield series
+            self.tally.filled += int(np.isnan(series.raw).sum())
+            yield series.take(np.argsort(series.time, kind="stable"))
 
     def _series(self, code: int) -> Series:
         if code not in self._all_series:
@@ -172,3 +183,15 @@ class RegularSmoothing(Smoothing):
             self._place.origin,
             None if max_gap is None else in_clock_units(max_gap, clock, "--max-gap") * scale,
         )
+
+
+def _gathered(parts: Iterable[tuple[int, Questions]]) -> Iterator[list[tuple[int, Questions]]]:
+    batch, size = [], 0
+    for code, questions in parts:
+        batch.append((code, questions))
+        size += len(questions.times)
+        if size >= BATCH_READINGS:
+            yield batch
+            batch, size = [], 0
+    if size:
+        yield batch

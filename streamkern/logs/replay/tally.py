@@ -50,6 +50,7 @@ class Noise:
 
 class Tally:
     def __init__(self) -> None:
+        self.filled = 0  # rows of a regular series that had no reading
         self.noise: dict[int, Noise] = {}
         self._counts = np.zeros((LISTED_STREAMS + 1, len(STATUSES)), np.int64)  # the last row is all the rest
 

@@ -57,7 +57,7 @@ class ClockMaker:
         epoch_unit = self.epoch_unit(name)
         if unit == "excel" or (epoch_unit and unit in (None, epoch_unit)):
             return clocks.EpochClock(numbers, unit or epoch_unit or "s")
-        return clocks.NumberClock(numbers, unit, whole=bool(np.abs(values).max() > 2**53))
+        return clocks.NumberClock(numbers, unit, whole=bool(2**53 <= np.median(np.abs(values)) < 9e18))
 
     def joined(self, names: Sequence[str]) -> Clock:
         """A date and a time of day, seconds and their fraction, or the parts of a date."""
