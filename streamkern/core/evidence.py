@@ -12,7 +12,7 @@ from streamkern.core import cholesky
 from streamkern.core.covariance import combine, evaluate_parts, offset
 from streamkern.core.jit import compiled, inlined
 from streamkern.core.packs import LANES, Pack, fma, load, store, total, where, zeros
-from streamkern.core.process import Process, find_coefficients
+from streamkern.core.process import Process, find_coefficients, level
 from streamkern.core.structs import Floats, Run
 from streamkern.core.window import next_pack, packs_from, recall, slot_of
 
@@ -76,3 +76,15 @@ def differentiate(model: Process, gradient: Floats, whitened: Floats) -> None:
         cholesky.forward(factor, window, column, 0.0)
         for slot in range(capacity):
             whitened[setting * capacity + slot] = column[slot] * factor.inverse_pivots[slot] ** 0.5
+
+
+@compiled
+def innovations(model: Process, squares: Floats) -> None:
+    """For each of the newest points, its squared error when predicted from the older ones, in variances."""
+    window, errors, mean = model.window, model.factor.carried, level(model)
+    for start in range(0, window.capacity, LANES):
+        store(errors, start, where(load(window.w, start) > 0.0, load(window.y, start) - mean, 0.0))
+    cholesky.forward(model.factor, window, errors, 0.0)
+    for index in range(len(squares)):
+        slot = slot_of(window, window.count - len(squares) + index)
+        squares[index] = errors[slot] * errors[slot] * model.factor.inverse_pivots[slot]

@@ -104,6 +104,17 @@ def class_shares(model: Regression, shares: Floats) -> bool:
 
 
 @compiled
+def _class_miss(model: Regression, label: float) -> float:
+    """An error for `watch`, which takes logarithms: it sees 3 times the share of the other classes."""
+    window, others = model.window, 0.0
+    sum_window(model.weighting, window, model.polynomial, 1)
+    for age in range(window.count):
+        slot = slot_of(window, age)
+        others += model.weighting.weights[slot] if window.y[slot] != label else 0.0
+    return math.exp(3.0 * (others / model.polynomial.sums[2] if model.polynomial.sums[2] else 1.0))
+
+
+@compiled
 def _evict(model: Regression) -> None:
     window = model.window
     if model.cells.capacity:
@@ -126,7 +137,7 @@ def learn(model: Regression, y: float, w: float, t: float) -> None:
     """Add `window.point` with target `y`, and evict what that pushes out."""
     window = model.window
     if is_watched(window):
-        watch(window, y - estimate(model, MEAN)[0])
+        watch(window, _class_miss(model, y) if model.classes else y - estimate(model, MEAN)[0])
     slot = push(window, y, w, t)
     totals.after_push(model.totals, window, slot)
     if model.cells.capacity:

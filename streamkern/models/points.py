@@ -26,11 +26,20 @@ class Points:
         return Points(self.x[:, start:], self.y[start:], self.w[start:], self.t[start:])
 
     def feature_scales(self) -> Floats:
-        """Each feature's standard deviation; for a constant one its size, or else 1."""
-        spread = (self.x - self.x[:, :1]).std(axis=1)
+        """Each feature's standard deviation, less what far tails add; for a constant one its size, or 1."""
+        ordered, tail = np.sort(self.x, axis=1), len(self) // 20
+        spread, bulk = (self.x - self.x[:, :1]).std(axis=1), 0.5 * (ordered[:, -1 - tail] - ordered[:, tail])
+        spread = np.where(bulk > 1e-9 * spread, np.minimum(spread, bulk), spread)
         return np.where(
             spread > 1e-100, spread, np.where(np.abs(self.x[:, 0]) > 1e-100, np.abs(self.x[:, 0]), 1.0)
         )
+
+    def feature_steps(self) -> Floats:
+        """The mean step between a feature's values if they repeat, as codes and counts do; else infinity."""
+        ordered = np.sort(self.x, axis=1)
+        steps = (ordered[:, 1:] > ordered[:, :-1]).sum(axis=1)
+        size = (ordered[:, -1] - ordered[:, 0]) / np.maximum(steps, 1)
+        return np.where((steps > 0) & (2 * steps < len(self)), size, np.inf)
 
 
 def _column(values: Any, name: str, rows: int) -> Floats:

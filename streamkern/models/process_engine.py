@@ -9,7 +9,7 @@ import numpy as np
 
 from streamkern import kernels
 from streamkern.core import covariance, process
-from streamkern.core.evidence import differentiate
+from streamkern.core.evidence import differentiate, innovations
 from streamkern.core.jit import entry
 from streamkern.core.packs import LANES
 from streamkern.core.process import Process
@@ -17,6 +17,7 @@ from streamkern.core.structs import Block, Floats, Layout
 from streamkern.models.durations import Duration, number, seconds
 from streamkern.models.engine import Engine
 from streamkern.models.features import Features, per_feature
+from streamkern.models.likelihood import Evidence
 from streamkern.models.points import Points, window_runs
 from streamkern.models.tuning import Objective
 from streamkern.models.window_state import Label
@@ -74,6 +75,17 @@ def _with_parts(kernel: Any, parts: list[kernels.Stationary]) -> Any:
     return type(kernel)(_with_parts(kernel.left, parts), _with_parts(kernel.right, parts))
 
 
+def _leads(parts: list[kernels.Stationary], terms: list[int]) -> list[int]:
+    """The parts whose variance is the first to be learnt in their product."""
+    learnt = [index for index, part in enumerate(parts) if part.variance is None]
+    first_terms = {index: next(term for term in terms if term >> index & 1) for index in learnt}
+    return [
+        index
+        for index, term in first_terms.items()
+        if not any(term >> other & 1 for other in learnt if other < index)
+    ]
+
+
 class ProcessEngine(Engine):
     head = Process
     most_points = MAX_WINDOW
@@ -94,6 +106,10 @@ class ProcessEngine(Engine):
         if self.noise < 0:
             raise ValueError(f"noise is a variance, so it cannot be {noise!r}")
         self.mean = math.nan if mean is None else number(mean, "mean")
+        self.leads = _leads(self.parts, self.terms)
+        self._scalable = noise is None and all(
+            sum(term >> index & 1 for index in self.leads) == 1 for term in self.terms
+        )
         super().__init__(window, span)
 
     def _given(self, features: Features) -> dict[Label, float]:
@@ -167,22 +183,40 @@ class ProcessEngine(Engine):
             # Of a product, one learnt variance takes the target's scale and the others start at 1.
             term = next(term for term in self.terms if term >> index & 1)
             others = [other.variance for k, other in enumerate(self.parts) if term >> k & 1 and k != index]
-            leads = all(self.parts[k].variance is not None for k in range(index) if term >> k & 1)
+            leads = index in self.leads
             row[0] = spread / len(self.terms) / math.prod(v or 1.0 for v in others) if leads else 1.0
             # Parts that start alike would stay alike.
             row[1:] = (
                 1.0
                 if isinstance(part, kernels.Periodic)
-                else points.feature_scales() * math.sqrt(len(points.x)) / 1.5**index
+                else points.feature_scales() * math.pow(len(points.x), 2 / 3) / 1.5**index
             )
         return scales
 
     def _objective(self, points: Points, thorough: bool) -> Objective | None:
         points = points if thorough else points.newest(_TUNED_ON)
-        return _Evidence(self, points) if self._spread(points) > 0 else None
+        return Evidence(self, points) if self._spread(points) > 0 else None
+
+    def _amplitudes(self) -> list[int]:
+        if not self._scalable:
+            return []
+        return [*(index * (len(self.features) + 1) for index in self.leads), len(self.settings) - 1]
+
+    def _innovations(self, count: int) -> list[float]:
+        entry(innovations)(self.address, squares := np.empty(count))
+        return list(squares.tolist())
+
+    def _amplify(self, ratio: float) -> None:
+        """Of L D Lᵀ, only D changes."""
+        block, floor = self.block, self.block.head.floor
+        self.settings[self._amplitudes()] *= ratio
+        self._write_settings(block, self.settings)
+        block.head.floor, block["known"][:] = floor * ratio, 0.0
+        block["factor.pivots"][self.slots()] *= ratio
+        block["factor.inverse_pivots"][self.slots()] /= ratio
 
     def prepare(self) -> None:
-        entry(process.factorise), entry(process.log_evidence), entry(differentiate)
+        entry(process.factorise), entry(process.log_evidence), entry(differentiate), entry(innovations)
 
     def log_evidence(self) -> float:
         return float(entry(process.log_evidence)(self.address))
@@ -202,36 +236,3 @@ class ProcessEngine(Engine):
             else values | {"kernel": _with_parts(self.kernel, parts)}
         )
         return of_kernel | {"noise": float(self.settings[-1]), "mean": level}
-
-
-class _Evidence(Objective):
-    """Minus the log marginal likelihood, worked out in a block of its own."""
-
-    _PRIORS = (("variance", 2.0, -14.0, 9.0), ("lengthscale", 1.5, -12.0, 8.0), ("noise", 3.0, -18.0, 5.0))
-
-    def __init__(self, engine: ProcessEngine, points: Points) -> None:
-        self._engine, self._learnt, self._settings = engine, engine.learnt, engine.settings.copy()
-        self._block = engine._lay(points, compute=False, room=len(points))
-        self._factorised = False
-        names = [label[0] for label, learnt in zip(engine.given, self._learnt, strict=True) if learnt]
-        priors = {name: values for name, *values in self._PRIORS}
-        self.doubt, self.lowest, self.highest = np.array([priors[name] for name in names]).T
-        self.scales, self.lengths = (
-            engine._scales(points)[self._learnt],
-            np.array([name == "lengthscale" for name in names], float),
-        )
-
-    def cost(self, settings: Floats) -> float:
-        if not (self._factorised and np.array_equal(self._settings[self._learnt], settings)):
-            self._settings[self._learnt], self._factorised = settings, True
-            self._engine._write_settings(self._block, self._settings)
-            self._engine._compute(self._block)
-        return -float(entry(process.log_evidence)(self._block.address))
-
-    def derivatives(self, settings: Floats) -> tuple[float, Floats, Floats]:
-        cost, gradient = self.cost(settings), np.zeros(len(self._settings))
-        whitened = np.zeros((len(gradient), self._block.head.window.capacity))
-        entry(differentiate)(self._block.address, gradient, whitened.ravel())
-        whitened = whitened[self._learnt]
-        # einsum, unlike BLAS, gives the same bits on any number of threads.
-        return cost, gradient[self._learnt], 0.5 * np.einsum("ji,ki", whitened, whitened)

@@ -15,6 +15,7 @@ from streamkern.core.packs import LANES
 from streamkern.core.regression import MEAN, Regression
 from streamkern.core.structs import Block, Floats, Layout
 from streamkern.core.weights import EPANECHNIKOV, GAUSSIAN, KERNELS, TRICUBE
+from streamkern.models.cross_validation import CrossValidation
 from streamkern.models.durations import Duration, positive, whole
 from streamkern.models.engine import Engine
 from streamkern.models.features import Features, PerFeature, Table, as_floats, many_rows, per_feature
@@ -93,7 +94,7 @@ class RegressionEngine(Engine):
         self.cutoff = math.inf if cutoff is None else positive(cutoff, "cutoff")
         self.degree = whole(degree, "degree", 0, MAX_DEGREE)
         self.grid = None if grid is None else _grid_table(grid)
-        self.classifies, self.watches = classifies, not classifies
+        self.classifies = classifies
         super().__init__(window, span)
 
     def _terms(self, features: int) -> int:
@@ -180,7 +181,11 @@ class RegressionEngine(Engine):
         )
 
     def _objective(self, points: Points, thorough: bool) -> Objective | None:
-        return _CrossValidation(self, points, thorough) if np.ptp(points.y) > 0 else None
+        return (
+            CrossValidation(self.block, points, self._scales(points), thorough)
+            if np.ptp(points.y) > 0
+            else None
+        )
 
     def prepare(self) -> None:
         entry(regression.rebuild), entry(leave_one_out)
@@ -207,43 +212,3 @@ class RegressionEngine(Engine):
         if not entry(regression.class_shares)(self.address, shares):
             self.hold(x)  # names the feature at fault
         return shares
-
-
-class _CrossValidation(Objective):
-    """The Gaussian log likelihood of the leave-one-out errors, at their best variance."""
-
-    def __init__(self, engine: RegressionEngine, points: Points, thorough: bool) -> None:
-        features, count = points.x.shape
-        self.scales, self.lengths = engine._scales(points), np.ones(features)
-        self.doubt = np.full(features, 2.0 if features == 1 else 1.0)
-        self.lowest, self.highest = np.full(features, -12.0), np.full(features, 6.0)
-        work = count * (features + engine.block.head.terms**2)
-        probes = 5000 if thorough else min(1000, max(64, 30_000_000 // work))
-        self._block, self._errors = engine.block, np.empty(min(count, probes))
-        # Below this the errors are rounding, and not worth chasing.
-        self._floor = 1e-20 * float(points.w.mean() * points.y.var()) + 1e-300
-
-    def _run(self, settings: Floats, jacobian: Floats) -> float:
-        bandwidth, inverse = self._block["weighting.bandwidth"], self._block["weighting.inverse"]
-        in_force = bandwidth.copy()
-        try:
-            bandwidth[:], inverse[:] = settings, 1 / settings
-            entry(leave_one_out)(
-                self._block.address, self._errors, jacobian, np.empty(self._block.head.classes)
-            )
-        finally:
-            bandwidth[:], inverse[:] = in_force, 1 / in_force
-        return float((self._errors**2).mean()) + self._floor
-
-    def cost(self, settings: Floats) -> float:
-        return 0.5 * len(self._errors) * math.log(self._run(settings, np.empty(0)))
-
-    def derivatives(self, settings: Floats) -> tuple[float, Floats, Floats]:
-        jacobian = np.empty((len(self._errors), len(settings)))
-        variance = self._run(settings, jacobian.ravel())
-        # einsum, unlike BLAS, gives the same bits on any number of threads.
-        gradient, curvature = (
-            np.einsum("i,ij", self._errors, jacobian),
-            np.einsum("ij,ik", jacobian, jacobian),
-        )
-        return 0.5 * len(self._errors) * math.log(variance), gradient / variance, curvature / variance

@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 from streamkern.core.packs import LANES
 from streamkern.core.structs import Block, Floats, Layout, Struct
 from streamkern.core.window import HEADROOM
+from streamkern.models.calibration import REVIEWED_EVERY, Calibration
 from streamkern.models.clock import Clock
 from streamkern.models.durations import Duration, seconds, whole
 from streamkern.models.features import Features
 from streamkern.models.points import Points
-from streamkern.models.tuning import Objective, Tuner, optimise
+from streamkern.models.rounds import Tuner
+from streamkern.models.tuning import Objective, optimise
 
 _NEVER = 2**62
 Label = tuple[str, int, Hashable]  # a setting's name, the part of the kernel, and the feature or None
@@ -27,7 +29,6 @@ class WindowState(ABC):
 
     head: ClassVar[type[Struct]]
     most_points: ClassVar[int] = _NEVER
-    watches = True  # whether prediction errors can bring tuning forward
 
     def __init__(self, window: int | None, span: Duration | None) -> None:
         self.limit = (
@@ -39,7 +40,7 @@ class WindowState(ABC):
         self.span = math.inf if span is None else seconds(span, "span")
         self.can_overflow = self.limit > self.most_points and self.span == math.inf
         self.clock: Clock | None = None
-        self.tuner = Tuner()
+        self.tuner, self.calibration = Tuner(), Calibration()
         self.unscaled: list[int] = []  # the settings of features that no round has seen yet
         self.features, self.given = Features(), self._given(Features())
         self.settings = np.nan_to_num(list(self.given.values()), nan=1.0)
@@ -74,6 +75,18 @@ class WindowState(ABC):
     def _extra(self) -> int:
         """A size that the layout depends on, beside the window's."""
         return 0
+
+    def _amplitudes(self) -> list[int]:
+        """Any learnt settings that, scaled together, widen every interval and move no mean."""
+        return []
+
+    def _innovations(self, count: int) -> list[float]:
+        """With amplitudes: the newest points' squared prediction errors, in predicted variances."""
+        raise NotImplementedError
+
+    def _amplify(self, ratio: float) -> None:
+        """Multiply the amplitudes."""
+        raise NotImplementedError
 
     @property
     def learnt(self) -> NDArray[np.bool_]:
@@ -110,7 +123,7 @@ class WindowState(ABC):
             features,
             capacity,
         )
-        window.first, window.count, window.watching = 0, count, bool(self.learnt.any()) and self.watches
+        window.first, window.count, window.watching = 0, count, bool(self.learnt.any())
         window.crowded = room - HEADROOM if room <= self.limit else _NEVER
         window.tuning_due = window.tuning_due if self.learnt.any() else _NEVER
         block["window.x"].reshape(features, capacity)[:, :count] = points.x
@@ -153,6 +166,7 @@ class WindowState(ABC):
             index for index, label in enumerate(self.given) if label not in known and self.learnt[index]
         ]
         self.block, self.tuner.challenger = self._lay(points, compute=compute), None
+        self.tuner.due = min(self.tuner.due, self.tuner.earliest if self.tuner.paid_at else 0)
         self.block.head.window.tuning_due = 0 if self.learnt.any() else _NEVER
         self._bind()
 
@@ -164,7 +178,8 @@ class WindowState(ABC):
                 raise ValueError("span cannot be set on a model whose points were learnt without times")
             points = points.newest(len(points) - int((points.t[-1] - points.t <= self.span).argmax()))
         self.clock, self.block.head.window.seen = other.clock, other.block.head.window.seen
-        self._adopt(other.features, points, dict(zip(other.given, other.settings, strict=True)))
+        self._adopt(other.features, points, dict(zip(other.given, other._fitted(), strict=True)))
+        self.calibration.seen = other.block.head.window.seen
         self.care()
 
     def care(self) -> None:
@@ -174,7 +189,7 @@ class WindowState(ABC):
             self._bind()
         window = self.block.head.window
         if window.seen >= window.tuning_due and window.count:
-            self._tune_round()
+            self._review()
 
     def _crowded(self) -> bool:
         return bool(self.count >= self.block.head.window.crowded)
@@ -186,26 +201,55 @@ class WindowState(ABC):
         """Whether there is no point yet, and so nothing to say how uncertain an estimate is."""
         return self.count == 0 and bool(self.learnt.any())
 
-    def _tune_round(self) -> None:
-        window, points, learnt = self.block.head.window, self.points(), self.learnt
-        seen, drifted, settings = window.seen, bool(window.drifted), self.settings.copy()
-        objective = self._objective(points, thorough=False) if len(points) > 2 else None
-        if objective is None and len(points) < min(self.tuner.count, 3):
-            pass  # the window has just been emptied; what was learnt is the best there is
-        elif objective is None:
-            settings[learnt] = self._scales(points)[learnt]
-            self.tuner.schedule(len(points), seen, busy=False)
+    def _fitted(self) -> Floats:
+        """The settings as tuning found them, before calibration."""
+        settings = self.settings.copy()
+        settings[self._amplitudes()] /= self.calibration.factor
+        return settings
+
+    def _review(self) -> None:
+        """Calibrate on the points since the last review, and run a round of tuning if one is due."""
+        window, tuner, calibration = self.block.head.window, self.tuner, self.calibration
+        seen, factor, amplitudes = window.seen, calibration.factor, self._amplitudes()
+        if amplitudes and tuner.count > 2:
+            squares = self._innovations(min(seen - calibration.seen, window.count))
+            factor = calibration.review(squares)
+            window.drifted |= calibration.misfits(squares)
+        if window.drifted:
+            tuner.alarm()
+            calibration.steady = 0
+        calibration.seen, window.drifted = seen, 0
+        if seen >= tuner.due or self.unscaled:
+            settings = self._fitted()
+            if self.unscaled:
+                settings[self.unscaled], self.unscaled = self._scales(self.points())[self.unscaled], []
+            if seen >= tuner.due:
+                self._tune_round(settings, seen)
+            settings[amplitudes] *= factor
+            self._use(settings)
+        elif factor != calibration.factor:
+            self._amplify(factor / calibration.factor)
+        calibration.factor = factor
+        self.block.head.window.tuning_due = min(tuner.due, seen + REVIEWED_EVERY if amplitudes else _NEVER)
+
+    def _tune_round(self, settings: Floats, seen: int) -> None:
+        """Improve `settings` in place."""
+        points, learnt, tuner = self.points(), self.learnt, self.tuner
+        if len(points) > 2 and (objective := self._objective(points, thorough=False)):
+            settings[learnt] = tuner.round(objective, settings[learnt], len(points), seen)
+        elif len(points) < min(tuner.count, 3):
+            tuner.due = tuner.earliest = (
+                seen + tuner.interval
+            )  # just emptied: what was learnt is the best there is
         else:
-            settings[self.unscaled] = self._scales(points)[self.unscaled]
-            settings[learnt] = self.tuner.round(objective, settings[learnt], len(points), seen, drifted)
-        self.unscaled = []
-        window.drifted, window.tuning_due = 0, seen + self.tuner.interval
-        self._use(settings)
+            settings[learnt] = self._scales(points)[learnt]
+            tuner.schedule(len(points), seen, busy=False)
 
     def tune(self) -> None:
-        points, learnt, settings = self.points(), self.learnt, self.settings.copy()
+        points, learnt, settings = self.points(), self.learnt, self._fitted()
         if learnt.any() and len(points) > 2 and (objective := self._objective(points, thorough=True)):
             settings[learnt] = optimise(objective, settings[learnt])
+            self.calibration = Calibration(seen=self.block.head.window.seen)
             self._use(settings)
 
     def _use(self, settings: Floats) -> None:
@@ -223,6 +267,7 @@ class WindowState(ABC):
             "settings": self.settings.tolist(),
             "clock": self.clock,
             "tuner": asdict(self.tuner),
+            "calibration": asdict(self.calibration),
             "sizes": [self.block.head.window.capacity, self._extra()],
             "unscaled": self.unscaled,
         }, self.block.saved()
@@ -232,6 +277,7 @@ class WindowState(ABC):
         self.given, self.settings = self._given(self.features), np.array(state["settings"])
         self.clock = state["clock"] and Clock(*state["clock"])
         self.tuner, self.unscaled = Tuner(**state["tuner"]), state["unscaled"]
+        self.calibration = Calibration(**state["calibration"])
         self.block = Block(self._layout(len(self.features), *state["sizes"]), memory)
         self._bind()
         return self

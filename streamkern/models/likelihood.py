@@ -1,0 +1,70 @@
+"""The cost of a Gaussian process's settings."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from streamkern import kernels
+from streamkern.core import process
+from streamkern.core.evidence import differentiate
+from streamkern.core.jit import entry
+from streamkern.core.structs import Floats
+from streamkern.models.points import Points
+from streamkern.models.tuning import Objective
+
+if TYPE_CHECKING:
+    from streamkern.models.process_engine import ProcessEngine
+
+
+class Evidence(Objective):
+    """Minus the log marginal likelihood, worked out in a block of its own."""
+
+    _PRIORS = (("variance", 2.0, -14.0, 9.0), ("lengthscale", 1.0, -12.0, 8.0), ("noise", 3.0, -18.0, 5.0))
+
+    def __init__(self, engine: "ProcessEngine", points: Points) -> None:
+        self._engine, self._learnt, self._settings = engine, engine.learnt, engine.settings.copy()
+        self._block = engine._lay(points, compute=False, room=len(points))
+        self._points, self._factorised = points, False
+        names = [label[0] for label, learnt in zip(engine.given, self._learnt, strict=True) if learnt]
+        priors = {name: values for name, *values in self._PRIORS}
+        self.shared = 1.0
+        self._noisy = np.array([{"variance": -1.5, "noise": 2.0}.get(name, 0.0) for name in names])
+        # A factorisation, and the Python around it, which counts in a small window.
+        self.price = engine.count / 8 + 200_000 / (engine.count**2 + 1000)
+        self.doubt, self.lowest, self.highest = np.array([priors[name] for name in names]).T
+        self.scales, self.lengths = (
+            engine._scales(points)[self._learnt],
+            np.array([name == "lengthscale" for name in names], float),
+        )
+
+    def starts(self) -> list[Floats]:
+        """Also one where most is noise, lest a very short lengthscale be left to stand in for it; and for
+        each of several parts, one where that part is faint and slow."""
+        starts, parts = [*super().starts(), self._noisy], len(self._engine.parts)
+        for part in range(parts if parts > 1 else 0):
+            z = np.zeros(len(self._settings))
+            row = self._engine._by_part(z)[part]
+            row[0], row[1:] = -3.0, 1.0
+            starts.append(z[self._learnt])
+        return starts
+
+    def resolution(self) -> Floats:
+        lengths = np.full(len(self._settings), np.inf)
+        for part, row in zip(self._engine.parts, self._engine._by_part(lengths), strict=True):
+            row[1:] = np.inf if isinstance(part, kernels.Periodic) else 0.7 * self._points.feature_steps()
+        return lengths[self._learnt]
+
+    def cost(self, settings: Floats) -> float:
+        if not (self._factorised and np.array_equal(self._settings[self._learnt], settings)):
+            self._settings[self._learnt], self._factorised = settings, True
+            self._engine._write_settings(self._block, self._settings)
+            self._engine._compute(self._block)
+        return -float(entry(process.log_evidence)(self._block.address))
+
+    def derivatives(self, settings: Floats) -> tuple[float, Floats, Floats]:
+        cost, gradient = self.cost(settings), np.zeros(len(self._settings))
+        whitened = np.zeros((len(gradient), self._block.head.window.capacity))
+        entry(differentiate)(self._block.address, gradient, whitened.ravel())
+        whitened = whitened[self._learnt]
+        # einsum, unlike BLAS, gives the same bits on any number of threads.
+        return cost, gradient[self._learnt], 0.5 * np.einsum("ji,ki", whitened, whitened)
