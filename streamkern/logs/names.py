@@ -98,6 +98,10 @@ def is_axis_name(name: str) -> bool:
     return words(name) in (["x"], ["x", "value"], ["x", "axis"], ["source"])
 
 
+def is_milliseconds_name(name: str) -> bool:
+    return [_UNITS.get(word) or word for word in words(name)] in (["ms"], ["millisecond"])
+
+
 def is_date_name(name: str) -> bool:
     return not _DATE_WORDS.isdisjoint(words(name))
 

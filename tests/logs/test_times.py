@@ -26,6 +26,7 @@ def log_of(*times, name="time"):
         ("2024-01-15 13:02:03,25", "2024-01-15T13:02:03.25"),
         ("2024-01-15 13:02:03 +0530", "2024-01-15T07:32:03"),
         ("2024-01-15_13-02-03", "2024-01-15T13:02:03"),
+        ("2024年1月15日 13:02", "2024-01-15T13:02:00"),
         ("20240115T130203Z", "2024-01-15T13:02:03"),
         ("2024011513", "2024-01-15T13:00:00"),
         ("13:02:03 15/01/2024", "2024-01-15T13:02:03"),
@@ -46,6 +47,7 @@ def test_spellings(times_of, written, meant):
         "date,time,v\n20240229,1305,1\n20240229,1306,2\n",
         "Year,Month,Day,Hour,Minute,v\n2024,2,29,13,5,1\n2024,2,29,13,6,2\n",
         "Year,DOY,HHMM,v\n2024,60,1305,1\n2024,60,1306,2\n",
+        "2/29/2024 1:05:00 PM 1\n2/29/2024 1:06:00 PM 2\n",
         "timestamp v\n2024-02-29 13:05:00 1\n2024-02-29 13:06:00 2\n",
         "sec,nanosec,v\n1709211900,0,1\n1709211960,0,2\n",
         "".join(f" 2024  60  2 29 13 {minute:2}  1.5\n" for minute in range(5, 12)),
@@ -53,6 +55,11 @@ def test_spellings(times_of, written, meant):
 )
 def test_a_time_spread_over_columns_is_found(times_of, content):
     assert times_of(content)[:2] == ["2024-02-29T13:05:00", "2024-02-29T13:06:00"]
+
+
+def test_milliseconds_in_their_own_column(times_of):
+    content = "Date,Time,ms,v\n2024-01-15,12:00:00,5,1\n2024-01-15,12:00:00,505,2\n"
+    assert times_of(content) == ["2024-01-15T12:00:00.005", "2024-01-15T12:00:00.505"]
 
 
 def test_time_columns_by_position(times_of):

@@ -103,11 +103,11 @@ class TimeOfDayClock(Clock):
 
     unit = 1.0
 
-    def __init__(self, column: str, stamps: StampColumn, sample: str) -> None:
-        self.columns = (column,)
+    def __init__(self, columns: tuple[str, ...], stamps: StampColumn, sample: str) -> None:
+        self.columns = columns
         self._stamps = stamps
         self._period = 3600 * SECOND if re.fullmatch(r"\d+:\d+[.,]\d+", sample) else DAY
-        self.description = f"{column} (no date, so in seconds)"
+        self.description = f"{' + '.join(columns)} (no date, so in seconds)"
 
     def read(self, chunk: Chunk, *, trial: bool = False) -> tuple[Times, None]:
         stamps = self._stamps.read(chunk).times

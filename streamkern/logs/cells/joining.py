@@ -32,6 +32,14 @@ def joiner(names: Sequence[str], widths: Sequence[int] = ()) -> Callable[[Chunk]
     return text_of
 
 
+def with_milliseconds(names: Sequence[str]) -> Callable[[Chunk], pa.Array]:
+    """Joins columns of which the last counts the milliseconds within each second."""
+    whole = joiner(names[:-1])
+    return lambda chunk: pc.binary_join_element_wise(
+        trimmed(whole(chunk)), pc.utf8_lpad(trimmed(chunk[names[-1]]), 3, "0"), "."
+    )
+
+
 def _without_midnight(text: pa.Array) -> pa.Array:
     """A spreadsheet adds midnight to a date."""
     return pc.replace_substring_regex(text, MIDNIGHT, "") if len(text) and len(text[0].as_py()) > 18 else text

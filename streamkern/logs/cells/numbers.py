@@ -59,7 +59,9 @@ def holds_numbers(cells: pa.Array) -> bool | None:
     if not re.search(r"[^-\d. ]", " ".join(telling)) and all(map(match_number, telling[:3])):
         return True
     units = Counter(found["unit"] for cell in telling if (found := match_number(cell)))
-    return 2 * max(units.values(), default=0) >= len(telling) or units[None] >= 10
+    words = {cell for cell in telling if not match_number(cell)}  # a meter's "OL", or a switch's states
+    mixed = units[None] >= (2 if len(words) <= 2 else 10)
+    return mixed or 2 * max(units.values(), default=0) >= len(telling)
 
 
 class NumberColumn:
@@ -118,7 +120,7 @@ class NumberColumn:
     def _number(self, cell: str) -> float | None:
         if cell.lower() in self._missing_words:
             return math.nan
-        found = match_number(cell)
+        found = match_number(re.sub(r"^\((\d+)\)$", r"-\1", cell))
         if found is None or found["unit"] not in (None, self._unit):
             return _SWITCHES.get(cell.lower())
         digits = re.sub("[ ']", "", found["digits"])

@@ -23,6 +23,7 @@ NUMBER = re.compile(
     r"(?P<power>[eE][-+]?\d+)?\s?(?P<unit>(?:[^\W\d_]|[%°$€£\ufffd])(?:[^\W\d_]|[%°/·]){0,7}[23]?)?"
 )
 _NEGATIVE = re.compile(r"\(([\d.,]*[.,]\d+)\)|([\d.,]+)-")  # as accountants write it
+_QUOTED = re.compile(r"""=?"([^"]*)"|'([^']*)'""")
 _TIME_LIKE = re.compile(r"([A-Z][a-z]{2} +)?\d+([-/:T _]\d+)+:\d\d(:\d\d)?")  # one that needs --time-format
 _DIGITS = re.compile(r"\d*[.,]?\d*|\d{1,3}(,\d{3})+(\.\d*)?|\d{1,3}(\.\d{3})+(,\d*)?")
 
@@ -40,9 +41,10 @@ def plain(cell: str) -> str:
 
 
 def unquoted(cell: str) -> str:
-    """A name without its padding, or the quotes of "name" and ="name"."""
+    """A cell without its padding, or the quotes of "name", 'name' and ="name"."""
     cell = cell.strip()
-    return cell[cell.index('"') + 1 : -1] if '"' in cell and re.fullmatch(r'=?"[^"]*"', cell) else cell
+    quoted = _QUOTED.fullmatch(cell) if cell.endswith(('"', "'")) else None
+    return quoted[1] or quoted[2] or "" if quoted else cell
 
 
 def match_number(cell: str) -> re.Match[str] | None:
@@ -74,7 +76,7 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 def trimmed(cells: pa.Array) -> pa.Array:
     """Any column as strings without padding or quotes, and with no nulls."""
-    return pc.utf8_trim(as_text(cells), ' \t"=\xa0').fill_null("")
+    return pc.utf8_trim(as_text(cells), " \t\"'=\xa0").fill_null("")
 
 
 def filled(cells: pa.Array, count: int) -> list[str]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from streamkern.logs.cells.text import Kind, kind_of
-from streamkern.logs.formats.layout import MONITOR_STAMP, Layout, is_comment, split
+from streamkern.logs.formats.layout import MONITOR_STAMP, Layout, is_comment, split, unwrapped
 from streamkern.logs.formats.lines import Block
 from streamkern.logs.formats.table import Chunk, Unread, excerpt, no_rows
 from streamkern.logs.names import counted
@@ -38,6 +38,8 @@ class Delimited:
 
     def _read(self, block: Block, *, more: bool) -> tuple[Chunk, Block | None]:
         data, count, unread = block.data, block.count, []
+        if self._layout.wrapped:
+            data = unwrapped(data.decode()).encode()
         if b" -> " in data[:4096]:
             data = MONITOR_STAMP.sub(lambda stamp: stamp[1] + self._layout.separator, data.decode()).encode()
         if self._mark == b" ":

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from streamkern.logs.cells.text import Kind, kind_of, unquoted
 from streamkern.logs.formats.table import unique_names, unnamed
@@ -16,6 +16,7 @@ Row = Sequence[str]
 COMMENT_MARKS = ("#", "//", "%")
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 MONITOR_STAMP = re.compile(r"(?m)^(\d\d:\d\d:\d\d\.\d+) -> ")  # as a serial monitor adds to each line
+_WRAPPED = re.compile(r'(?m)^"((?:[^"\n]++|"")*+)"[,;]*$')
 _TYPED = (Kind.NUMBER, Kind.TIME)
 _BODY_ROWS = 40
 _BANNER = re.compile(r"\b(boot(ing|ed)?|ready|start(ing|ed)|init(iali[sz]\w+)?|setup|done|ok|0x\w+)\b", re.I)
@@ -28,6 +29,7 @@ _UNIT = re.compile(
 class Layout:
     names: tuple[str, ...]
     separator: str = ","
+    wrapped: bool = False  # each whole line is quoted, by a spreadsheet that expected another separator
     named: bool = field(default=False, compare=False)
     start: int = field(default=0, compare=False)  # the index of the first line of data
     above: frozenset[str] = field(default=frozenset(), compare=False)  # lines that a restart may repeat
@@ -42,6 +44,10 @@ def split(line: str, separator: str) -> list[str]:
     if '"' not in line or len(line) >= csv.field_size_limit():
         return line.split(separator)
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+
+
+def unwrapped(text: str) -> str:
+    return _WRAPPED.sub(lambda line: line[1].replace('""', '"'), text)
 
 
 def is_comment(line: str) -> bool:
@@ -62,6 +68,8 @@ def find_layout(lines: Sequence[str], options: ReadOptions) -> Layout | None:
                 score /= 2  # spaces are as likely to lie inside cells
             if score > best_score:
                 best, best_score = layout, score
+    if best is None and (inner := unwrapped("\n".join(lines)).split("\n")) != list(lines):
+        return (layout := find_layout(inner, options)) and replace(layout, wrapped=True)
     if best and not given:
         _refuse_split_decimals(best, lines)
     return best

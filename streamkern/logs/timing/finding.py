@@ -60,15 +60,17 @@ class _Search:
         maker, names, counts = self._maker, self._names, self._counts
         for name in self._dated:
             if name not in self._days:
-                yield maker.of_text(name)
+                yield self._completed([name])
             elif self._hours:
                 after = names.index(name) + 0.6
-                yield maker.joined([name, min(self._hours, key=lambda hour: abs(names.index(hour) - after))])
+                yield self._completed(
+                    [name, min(self._hours, key=lambda hour: abs(names.index(hour) - after))]
+                )
         yield from self._in_parts()
         yield from sorted(filter(None, self._named_numbers()), key=lambda clock: not clock.calendar)
         if self._days:
             self.refuse_unread_times()  # rather than keep the date and lose its time
-        yield from map(maker.of_text, self._days + self._hours)
+        yield from (self._completed([name]) for name in self._days + self._hours)
         if len(counts) < 2 and not (counts and maker.options.value):
             return
         if not named or (counts[0] == names[0] and naming.is_axis_name(names[0])):
@@ -86,6 +88,21 @@ class _Search:
                         kind_of(cell) is Kind.TIME and not self._days
                     ):
                         raise self._maker.unreadable([name])
+
+    def _completed(self, columns: list[str]) -> Clock | None:
+        """With the next column too, if that holds AM and PM, or the milliseconds."""
+        maker = self._maker
+        for name in self._names[self._names.index(columns[-1]) + 1 :][:1]:
+            values = (
+                maker.values(name) if naming.is_milliseconds_name(name) and name in self._counts else None
+            )
+            if values is not None and values.max(initial=0) < 1000 and self._all(columns[-1], r":\d\d:\d\d$"):
+                return (
+                    maker.joined([*columns, name]) if columns[0] in self._dated else maker.of_text(columns[0])
+                )
+            if filled(maker.sample[name], 1) and self._all(name, "(?i)^[ap]m$"):
+                return maker.joined([*columns, name])
+        return maker.joined(columns) if len(columns) > 1 else maker.of_text(columns[0])
 
     def _in_parts(self) -> Iterator[Clock | None]:
         """Dates whose year, month, day or hour stand in columns of those names."""

@@ -7,13 +7,13 @@ import numpy as np
 
 from streamkern.logs.cells import clocks
 from streamkern.logs.cells.clocks import NANOSECONDS, Clock, readable
-from streamkern.logs.cells.joining import joiner
+from streamkern.logs.cells.joining import joiner, with_milliseconds
 from streamkern.logs.cells.numbers import Floats, NumberColumn, holds_numbers
 from streamkern.logs.cells.spellings import Spelling, spelling_of
 from streamkern.logs.cells.stamps import SECOND, StampColumn
 from streamkern.logs.cells.text import Kind, filled, kind_of, trimmed
 from streamkern.logs.formats.table import Chunk, excerpt
-from streamkern.logs.names import is_date_name, is_time_name, part_of_date, unit_in_name
+from streamkern.logs.names import is_date_name, is_milliseconds_name, is_time_name, part_of_date, unit_in_name
 from streamkern.logs.options import LogError, ReadOptions
 
 _EPOCH_SECONDS = (6.3e8, 4.2e9)  # 1990 to 2103
@@ -39,8 +39,7 @@ class ClockMaker:
         spelling = self.spelling(name)
         if spelling is None or spelling.has_date:
             return self._dates([name]) if spelling else None
-        stamps = StampColumn(joiner([name]), self.options.time_format, None, dated=False)
-        return clocks.TimeOfDayClock(name, stamps, filled(self.sample[name], 1)[0])
+        return self._time_of_day([name])
 
     def of_numbers(self, name: str) -> Clock | None:
         values = self.values(name)
@@ -64,7 +63,12 @@ class ClockMaker:
         first, rest = names[0], names[1:]
         if self.options.time_format:
             return self._dates(names)
-        if self.spelling(first):
+        if spelling := self.spelling(first):
+            if not any(one and one.has_date for one in map(self.spelling, names)):
+                return self._time_of_day(names)
+            if (spelling.has_clock or len(rest) > 1) and is_milliseconds_name(rest[-1]):
+                stamps = StampColumn(with_milliseconds(names), None, self.options.day_first, dated=True)
+                return clocks.DateClock(tuple(names), stamps)
             if any(self.spelling(name) or not holds_numbers(self.sample[name]) for name in rest):
                 return self._dates(names)
             return self._dates(names, widths=[self._clock_digits(rest[0])] + [2] * (len(rest) - 1))
@@ -117,6 +121,10 @@ class ClockMaker:
             f"line {self.sample.lines[0]}: cannot read {excerpt(cell)} in {' + '.join(names)} as a time; "
             "give --time-format, or another --time"
         )
+
+    def _time_of_day(self, names: Sequence[str]) -> Clock:
+        stamps = StampColumn(joiner(names), self.options.time_format, None, dated=False)
+        return clocks.TimeOfDayClock(tuple(names), stamps, filled(self.sample[names[0]], 1)[0])
 
     def _clock_digits(self, name: str) -> int:
         largest = self.values(name).max(initial=0)
