@@ -27,12 +27,12 @@ class Calibration:
 
     def review(self, squares: list[float]) -> float:
         """Take the latest squared errors, in predicted variances, and return the factor to use from now."""
-        rate = 0.1 + 40 / (self.steady + 32)
+        rate = 0.1 + 20 / (self.steady + 64)
         self.steady += len(squares)
         for square in squares:
             excess = square * self.factor / (_EDGE * self._wanted())
             missed = min(1.0 + math.log(excess), 3.0) if excess > 1.0 else 0.0  # a wide miss counts more
-            self.pressure = min(max(self.pressure + rate * (missed - _ALLOWED), 0.0), _MOST)
+            self.pressure = min(max(self.pressure + min(rate * missed, 1.0) - rate * _ALLOWED, 0.0), _MOST)
         return self.factor if self.pressure and 0.9 < self._wanted() / self.factor < 1.1 else self._wanted()
 
     def misfits(self, squares: list[float]) -> bool:
