@@ -25,7 +25,14 @@ _MQTT_OPTIONS = ("topics", "fields", "prefix", "ha_discovery", "ca_file")
 @click.option(
     "--host", default="127.0.0.1", show_default=True, help="Any but loopback needs STREAMKERN_TOKEN."
 )
-@click.option("--port", type=click.IntRange(0, 65535), metavar="P", default=8000, help="[default: 8000]")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    metavar="P",
+    default=8000,
+    show_default=True,
+    help="0 takes any free one.",
+)
 @click.option(
     "--retain", metavar="D", help="Delete readings older than this, e.g. 30d. By default all are kept."
 )

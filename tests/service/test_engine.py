@@ -189,6 +189,7 @@ def test_pages_are_in_time_order_however_the_clock_jumps(engine, seed):
     times[random.integers(0, len(times), 6)] = [-9 * 10**9, 9 * 10**9] * 3
     for part in np.array_split(np.arange(len(times)), 25):
         engine.write(batch("a", times[part], part)).result()
+    assert len(engine.chart("a", -FARTHEST, FARTHEST, 1)) < 30
     for since, until in [(-(10**9) * 9, 10**9 * 9 + 1), (200, 330), (10**6, 10**7)]:
         found, start = [], Position(since * SECOND)
         while start:

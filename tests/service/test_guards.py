@@ -69,7 +69,7 @@ def test_the_token_guards_everything_but_health_and_ping(guarded):
                 for method in methods
                 if stranger.request(method, path, headers=headers).status_code != 401
             }
-            assert passed == {"/healthz", "/ping"}
+            assert passed == {"/healthz", "/health", "/ping"}
     assert handshake(guarded.ws) == handshake(f"{guarded.ws}?token=wrong") == 401
 
 

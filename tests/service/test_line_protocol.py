@@ -71,5 +71,8 @@ def test_version_1_keeps_the_good_lines(server, name):
     ]
 
 
-def test_ping_answers_head_too(server):
+def test_what_agents_ask_before_they_write(server):
     assert server.http.head("/ping").status_code == 204
+    assert server.http.get("/health").json()["status"] == "pass"
+    assert server.http.post("/query", data={"q": 'CREATE DATABASE "telegraf"'}).status_code == 200
+    assert server.http.post("/query", params={"q": "SELECT * FROM m"}).status_code == 400

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from streamkern.service.engine.registry import Stream
 from streamkern.service.formats.records import Rows, take, unpack
+from streamkern.service.formats.times import FARTHEST
 from streamkern.service.storage import chunks
 
 THIN_AT = 200_000  # rows held at once while drawing a chart
@@ -48,7 +49,7 @@ def chart(db: sqlite3.Connection, stream: Stream, since: int, until: int, bucket
     times = unpack(stream.tail)["time"]
     ends = chunks.ends(db, stream.id) + ([int(times.min()), int(times.max())] if len(times) else [])
     span = min(until, max(ends, default=0)) - max(since, min(ends, default=0))
-    width = max(span // buckets, 1)
+    width = min(max(span // buckets, 1), FARTHEST)
     parts, count = [], 0
     for rows in _chart_rows(db, stream, since, until, width):
         parts.append(rows)

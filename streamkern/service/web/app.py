@@ -11,6 +11,7 @@ from streamkern.service.engine.engine import Engine
 from streamkern.service.limits import Refusal
 from streamkern.service.web import guard, refusals, schema
 from streamkern.service.web.bodies import Bodies
+from streamkern.service.web.influx import influx_routes
 from streamkern.service.web.live import live_route
 from streamkern.service.web.monitoring import monitoring_routes
 from streamkern.service.web.page import dashboard
@@ -54,6 +55,7 @@ class App:
         api.include_router(stream_routes(engine, bodies))
         api.include_router(live_route(engine, relay, bodies))
         api.include_router(monitoring_routes(engine))
+        api.include_router(influx_routes(engine, bodies))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:

@@ -12,7 +12,9 @@ from starlette.types import Scope
 
 from streamkern.service.limits import Refusal
 
-OPEN_PATHS = ("/healthz", "/ping")
+OPEN_PATHS = ("/healthz", "/health", "/ping")
+# A browser cannot give a WebSocket headers, and InfluxDB 1's agents send a password as `p`.
+_TOKEN_PARAMETERS = {"/v1/live": "token", "/write": "p", "/query": "p"}
 
 
 @lru_cache(maxsize=64)
@@ -55,8 +57,7 @@ def _credentials(scope: Scope, headers: dict[bytes, bytes]) -> Iterator[bytes]:
     if scheme.lower() == b"basic":
         with suppress(ValueError):
             yield base64.b64decode(secret).partition(b":")[2]
-    # A browser cannot give a WebSocket headers, and InfluxDB 1's agents send a password as `p`.
-    parameter = "token" if scope["type"] == "websocket" else "p" if scope["path"] == "/write" else None
+    parameter = _TOKEN_PARAMETERS.get(scope["path"])
     for name, value in parse_qsl(scope["query_string"].decode("latin-1")):
         if name == parameter:
             yield value.encode()

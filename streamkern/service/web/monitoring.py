@@ -1,4 +1,4 @@
-"""Health, InfluxDB's ping, and Prometheus metrics."""
+"""Health and Prometheus metrics."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -13,10 +13,9 @@ from streamkern.service.engine.engine import Engine
 from streamkern.service.formats.records import unpack
 from streamkern.service.limits import Refusal
 from streamkern.service.web.bodies import JSON
-from streamkern.service.web.schema import Health, replies
+from streamkern.service.web.schema import OPEN, Health, replies
 
 STREAMS_SHOWN = 1000
-_OPEN: dict[str, object] = {"security": [{}]}
 
 
 class _Gauges(Collector):
@@ -48,21 +47,13 @@ def monitoring_routes(engine: Engine) -> APIRouter:
     router = APIRouter()
     engine.metrics.registry.register(_Gauges(engine))
 
-    @router.get("/healthz", responses=replies(Health), openapi_extra=_OPEN)
+    @router.get("/healthz", responses=replies(Health), openapi_extra=OPEN)
     @router.head("/healthz", include_in_schema=False)
     async def health() -> Response:
         """503 while readings cannot be stored."""
         if trouble := engine.trouble():
             raise Refusal(503, trouble)
         return JSON(Health())
-
-    @router.get("/ping", status_code=204, openapi_extra=_OPEN)
-    @router.head("/ping", include_in_schema=False)
-    async def ping() -> Response:
-        """What InfluxDB's clients ask first."""
-        return Response(
-            status_code=204, headers={"X-Influxdb-Build": "streamkern", "X-Influxdb-Version": "2"}
-        )
 
     @router.get("/metrics", response_class=PlainTextResponse, responses=replies())
     def metrics() -> Response:

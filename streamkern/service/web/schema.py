@@ -10,6 +10,7 @@ from streamkern.service.formats.json_readings import Reading
 from streamkern.service.formats.records import Columns, Record
 
 Duration = float | str
+OPEN: dict[str, Any] = {"security": [{}]}  # for a route that needs no token
 
 
 class StreamSettings(msgspec.Struct, forbid_unknown_fields=True):
