@@ -27,6 +27,7 @@ from streamkern.service.storage.database import Database
 COSTLY_MICROSECONDS = 100_000
 MICROSECONDS_A_STREAM = 50  # if its smoother has to be built
 ROUND_READINGS = 100_000
+SMALL_ROUND_READINGS = 2000
 THREADS_ASIDE = 8
 
 
@@ -50,7 +51,7 @@ class Writer:
         self._aside: dict[Future[Any], Sequence[Job]] = {}
         self._open_keys: set[str] = set()
         self._stirred = self._stopping = False
-        self.queued = 0  # readings
+        self.queued = self._last_round = 0  # readings
         self.busy: set[str] = set()
         self._pool = ThreadPoolExecutor(THREADS_ASIDE, "streamkern-aside")
         self.thread = threading.Thread(target=self._run, name="streamkern-writer", daemon=True)
@@ -104,12 +105,16 @@ class Writer:
                 if self._stopping and not self._aside:
                     return None
                 self._news.wait()
+            # Senders wait for their answers. Served all at once, they would then all be decoded at once,
+            # with this thread idle. So a round takes at most half of what it and the last one have.
+            most = min(max((self.queued + self._last_round) // 2, SMALL_ROUND_READINGS), ROUND_READINGS)
             count = readings = 0
-            while count < len(self._queue) and readings < ROUND_READINGS:
+            while count < len(self._queue) and readings < most:
                 readings += self._queue[count].size
                 count += 1
             jobs, self._queue = self._waiting + self._queue[:count], self._queue[count:]
             self.queued -= readings
+            self._last_round = readings
             self._stirred = False
             return jobs
 

@@ -1,8 +1,9 @@
 """Readings on their way in, as columns."""
 
 import re
+import struct
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -57,6 +58,14 @@ def number(streams: Sequence[str]) -> tuple[list[str], NDArray[np.int64]]:
         return names, np.arange(len(streams))
     index = dict(zip(names, range(len(names)), strict=True))
     return names, np.fromiter(map(index.__getitem__, streams), np.int64, len(streams))
+
+
+def packed(kind: str, numbers: Sequence[Any]) -> NDArray[Any]:
+    """An array of a `struct` type. Faster than NumPy's own conversion, which would also parse text."""
+    try:
+        return np.frombuffer(bytearray(struct.Struct(f"{len(numbers)}{kind}").pack(*numbers)), kind)
+    except struct.error as error:
+        raise TypeError(error) from None
 
 
 def check_name(name: str) -> None:

@@ -3,7 +3,6 @@
 import codecs
 import math
 import time as clock
-from array import array
 from typing import Any, NamedTuple
 
 import msgspec
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamkern.service.formats import times
-from streamkern.service.formats.batch import Batch, check_name, check_size, number
+from streamkern.service.formats.batch import Batch, check_name, check_size, number, packed
 from streamkern.service.formats.records import Columns, Record, Rows, columns, records
 from streamkern.service.limits import Refusal
 
@@ -109,9 +108,9 @@ def _gather(items: list[Reading], unit: int, now: int) -> tuple[Batch, list[tupl
 
 def _floats(values: list[Any]) -> NDArray[np.float64]:
     try:
-        return np.frombuffer(array("d", values))
+        return packed("d", values)
     except TypeError:
-        return np.frombuffer(array("d", [math.nan if value is None else value for value in values]))
+        return packed("d", [math.nan if value is None else value for value in values])
 
 
 def _lists(item: Reading) -> tuple[list[times.Time | None], list[float | None]]:

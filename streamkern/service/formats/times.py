@@ -1,7 +1,6 @@
 """Times as senders write them, to and from nanoseconds since 1970."""
 
 import re
-from array import array
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -10,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from streamkern.service.formats.batch import packed
 from streamkern.service.limits import quoted
 
 Precision = Literal["s", "ms", "us", "ns"]
@@ -87,9 +87,9 @@ def _uniform_column(times: Sequence[Any], unit: int) -> NDArray[np.int64]:
     if isinstance(times[0], str):
         return _below(FARTHEST, _zoned_texts(times))
     try:
-        whole: NDArray[np.int64] = _below(FARTHEST // unit, np.frombuffer(array("q", times), np.int64))
+        whole: NDArray[np.int64] = _below(FARTHEST // unit, packed("q", times))
     except TypeError:
-        return _from_floats(_below(min(FARTHEST // unit, 2**53), np.frombuffer(array("d", times))), unit)
+        return _from_floats(_below(min(FARTHEST // unit, 2**53), packed("d", times)), unit)
     return whole * unit
 
 
@@ -97,7 +97,7 @@ def _zoned_texts(times: Sequence[str]) -> NDArray[np.int64]:
     import pyarrow as pa
 
     # From buffers, because `pa.array` would first spend half a second importing pandas.
-    offsets = np.cumsum(array("i", [0, *map(len, times)]), dtype=np.int32)
+    offsets = np.cumsum(packed("i", [0, *map(len, times)]), dtype=np.int32)
     texts = pa.StringArray.from_buffers(
         len(times), pa.py_buffer(offsets), pa.py_buffer("".join(times).encode())
     )
