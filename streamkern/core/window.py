@@ -23,6 +23,7 @@ class Window(Struct):
     count: int
     crowded: int  # the count at which the ring must grow
     seen: int
+    behind: int  # points in a row that were over a span before the oldest
     tuning_due: int  # in points seen
     watching: int
     usual_error: float  # a running mean of log |prediction error|
@@ -63,6 +64,7 @@ def push(window: Window, y: float, w: float, t: float) -> int:
     for feature in range(window.features):
         window.x[feature * window.capacity + slot] = window.point[feature]
     window.y[slot], window.w[slot], window.t[slot] = y, w, t
+    window.behind = window.behind + 1 if window.t[window.first] - t > window.span else 0
     window.count += 1
     window.seen += 1
     return slot
@@ -70,7 +72,9 @@ def push(window: Window, y: float, w: float, t: float) -> int:
 
 @inlined
 def overdue(window: Window, now: float) -> bool:
-    return window.count > window.limit or now - window.t[window.first] > window.span
+    # An oldest point with a time from the future would otherwise keep all the others in.
+    age = now - window.t[window.first]
+    return window.count > window.limit or (abs(age) if window.behind >= 3 else age) > window.span
 
 
 @inlined

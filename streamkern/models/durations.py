@@ -60,7 +60,7 @@ def seconds(duration: Any, name: str = "a duration") -> float:
 def number(value: Any, name: str) -> float:
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be a number, not {value!r}")
-    if not -_LARGEST <= value <= _LARGEST:  # type: ignore[operator]
+    if not abs(int(value) if isinstance(value, Integral) else float(value)) <= _LARGEST:
         raise ValueError(f"{name} must be finite and at most {_LARGEST:g} in size, not {value!r}")
     return float(value)
 

@@ -15,7 +15,7 @@ from streamkern.core.jit import entry
 from streamkern.core.structs import Floats
 from streamkern.core.window import LARGEST
 from streamkern.models.clock import Clock, time_array
-from streamkern.models.features import Table, many_rows, one_row
+from streamkern.models.features import Table, as_float, many_rows, one_row
 from streamkern.models.points import checked_targets, checked_weights
 from streamkern.models.window_state import WindowState
 
@@ -64,11 +64,9 @@ class Engine(WindowState):
         return True
 
     def learn_one(self, x: Any, y: Any, w: Any, t: Any) -> None:
-        try:
-            plain = type(y) is not np.ndarray and -LARGEST <= y <= LARGEST and 1e-50 <= w <= 1e50
-        except TypeError:
-            plain = False
-        if plain and not self.can_overflow and self._take(x):
+        if type(y) is not float or type(w) is not float:
+            y, w = as_float(y, "y"), as_float(w, "w")
+        if -LARGEST <= y <= LARGEST and 1e-50 <= w <= 1e50 and not self.can_overflow and self._take(x):
             if self.span == math.inf:
                 outcome = self._learn_point(self.address, y, w, 0.0)
             elif t is None or self.clock is None:
@@ -116,7 +114,7 @@ class Engine(WindowState):
             table, y, t, w = replace(table, values=table.values[w > 0]), y[w > 0], t[w > 0], w[w > 0]
         self.refuse_overflow(len(y))
         arrivals = self._plan_features(table)
-        if len(y) > self.limit:
+        if len(y) > self.window:
             message = f"the batch has {len(y):,} rows but window={self.limit:,}, so only the last are kept"
             warnings.warn(f"{message}; window=None keeps all", stacklevel=3)
         self.clock, start = clock, 0
@@ -181,6 +179,7 @@ class Engine(WindowState):
     def __getstate__(self) -> Any:
         state, memory = self.save()
         transient = (
+            "in_smoother",
             "block",
             "address",
             "_width",

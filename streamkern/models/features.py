@@ -17,7 +17,7 @@ PerFeature = Duration | Sequence[Duration] | Mapping[Any, Duration] | Floats
 
 def as_float(value: Any, name: str) -> float:
     """A number as a float, and None as NaN."""
-    if type(value) is int and -LARGEST <= value <= LARGEST:
+    if isinstance(value, float) or (isinstance(value, int) and -LARGEST <= value <= LARGEST):
         return float(value)
     if value is None or type(value).__name__ == "NAType":
         return math.nan

@@ -29,16 +29,14 @@ class WindowState(ABC):
 
     head: ClassVar[type[Struct]]
     most_points: ClassVar[int] = _NEVER
+    in_smoother = False
 
     def __init__(self, window: int | None, span: Duration | None) -> None:
-        self.limit = (
-            _NEVER
-            if window is None
-            else whole(window, "window", 1, math.inf if self.most_points == _NEVER else self.most_points)
-        )
-        self.limit = min(self.limit, _NEVER)
+        most = math.inf if self.most_points == _NEVER else self.most_points
+        self.window = _NEVER if window is None else min(whole(window, "window", 1, most), _NEVER)
         self.span = math.inf if span is None else seconds(span, "span")
-        self.can_overflow = self.limit > self.most_points and self.span == math.inf
+        self.limit = self.window if span is None else min(self.window, self.most_points)
+        self.can_overflow = self.limit > self.most_points
         self.clock: Clock | None = None
         self.tuner, self.calibration = Tuner(), Calibration()
         self.unscaled: list[int] = []  # the settings of features that no round has seen yet
@@ -172,6 +170,8 @@ class WindowState(ABC):
 
     def take_over(self, other: "WindowState") -> None:
         """Carry on from another engine's window, under this one's settings."""
+        if other.in_smoother:
+            raise ValueError("a Smoother's own model cannot be given other settings: make a new Smoother")
         points = other.points().newest(self.limit)
         if self.span < math.inf and len(points):
             if other.span == math.inf:

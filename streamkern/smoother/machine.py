@@ -31,6 +31,8 @@ class Machine:
         self._engine: Engine | None = self._model and self._model._engine
         self._head: type[Struct] = self._engine.head if self._engine else NoModel
         self._step = self._first_step
+        if self._engine:
+            self._engine.in_smoother = True
         if saved is None:
             self._begin()
         else:

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamkern.core.adaptive.bank import colour
+from streamkern.core.adaptive.learning import Tracker
 from streamkern.core.adaptive.members import MEMBERS
-from streamkern.core.adaptive.tracker import Tracker
 from streamkern.core.jit import entry
 from streamkern.core.rules.answers import take_due
 from streamkern.core.rules.sources import LOOK_BACK

@@ -161,6 +161,7 @@ def test_endless_categories_do_not_pile_up():
         (lambda m: m.learn_one({"a": math.inf}, 1), "'a'"),
         (lambda m: m.learn_one({"a": 1, "new": 2}, math.nan), "y"),
         (lambda m: m.learn_one({"a": 1}, "2"), "y"),
+        (lambda m: m.learn_one({"a": 1}, np.float32("inf")), "y"),
         (lambda m: m.learn_one({"a": 1}, None), "y"),
         (lambda m: m.learn_one({"a": 1}, 2, w=-1), "w"),
         (lambda m: m.learn_one([1, 2], 2), "2 values for 1 features"),

@@ -109,6 +109,8 @@ def test_the_smoother_works_on_its_own_model():
     estimate = smoother.update_many(range(100, 160), VALUES)[-1]
     assert model.predict_one(159) == 0.0
     assert smoother.model.predict_one(159) == estimate.smooth
+    with pytest.raises(ValueError, match="new Smoother"):
+        smoother.model.bandwidth = 5.0
 
 
 def test_adaptive_reports_what_it_has_learnt():

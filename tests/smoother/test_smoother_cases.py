@@ -255,3 +255,75 @@ def test_a_doubted_jump_can_be_believed():
     assert smoother.believe() == (20, 9, 9, 0, 0, "step")
     assert not smoother.doubted
     assert smoother.copy().update(21, 9.0).smooth == 9
+
+
+@pytest.mark.parametrize(("share", "jitter"), [(0.02, 0), (0.1, 0.1)])
+def test_a_recurring_error_value(share, jitter):
+    values = np.where(np.random.default_rng(0).random(3000) < share, -127, 21 + jitter * noise(3000, 1))
+    assert np.mean(np.abs(in_turn(values).smooth - 21) > 1) < 0.01
+
+
+def test_a_burst_of_spikes_is_not_noise():
+    values = 5 + 0.1 * noise(200)
+    values[100:160:4] = 9000
+    assert in_turn(values).smooth == pytest.approx(5, abs=0.5)
+
+
+def test_flicker_in_the_last_digit_is_not_spikes():
+    assert count(in_turn(21 + 0.1 * (np.random.default_rng(0).random(3000) < 0.05)), "outlier") < 10
+
+
+@pytest.mark.parametrize("lag", [0, "all"])
+def test_a_few_clean_levels_are_not_overshot(lag):
+    values = np.repeat([0, 1000, 2000, 1000, 0, 0, 0, 0.0], 100)
+    assert np.mean(np.abs(in_turn(values, lag=lag).smooth - values) > 1e-6) < 0.005
+
+
+def test_a_counter_that_stops_is_read_as_it_stands():
+    assert in_turn(np.minimum(np.arange(1000) // 20, 25)).smooth[700:] == pytest.approx(25, abs=0.01)
+
+
+@every_model
+def test_a_spike_before_a_dropout(model):
+    values = np.r_[[5] * 100, 9000, [np.nan] * 20, [5] * 19] + 0.1 * noise(140)
+    assert in_turn(values, model, lag="all").smooth == pytest.approx(5, abs=0.5)
+
+
+@pytest.mark.parametrize("lag", [0, 5, "all"])
+@pytest.mark.parametrize(
+    "on", [np.cumsum(np.random.default_rng(1).random(3000) < 0.03) % 2, np.arange(3000) % 10 < 4]
+)
+def test_short_pulses_of_a_load_are_kept(lag, on):
+    assert np.std((in_turn(1000 * on + 3 * noise(3000), lag=lag).smooth - 1000 * on)[300:]) < 3
+
+
+def test_stragglers_from_before_a_long_gap_lose_nothing():
+    times, order = np.r_[:100, 1000:1005], np.r_[:90, 100:105, 90:100]
+    values, shuffled, in_order = 5 + 4 * (times > 500) + 0.1 * noise(105), sk.Smoother(), sk.Smoother()
+    shuffled.update_many(times[order], values[order])
+    in_order.update_many(times, values)
+    assert shuffled.predict(1004).smooth == in_order.predict(1004).smooth
+
+
+def test_an_early_spike_with_a_timescale():
+    values = 20 + 0.1 * noise(600)
+    values[60] = 9000
+    assert in_turn(values, sk.Adaptive(100)).smooth == pytest.approx(20, abs=0.5)
+
+
+@every_model
+@pytest.mark.parametrize("seed", range(4))
+def test_a_noisy_logger_that_slept_or_began_badly(model, seed):
+    slept = sk.smooth(np.r_[:50, 90000:90010], np.r_[[1] * 50, [8] * 10] + 0.1 * noise(60, seed), model)
+    assert slept.smooth[51:] == pytest.approx(8, abs=0.4)
+    assert in_turn(np.r_[850, 21 + 0.1 * noise(20, seed)], model).smooth[4:] == pytest.approx(21, abs=0.4)
+
+
+def test_a_ramp_that_ended_during_a_gap():
+    found = sk.smooth(np.r_[:100, 300:310], np.minimum(np.arange(110), 100) + 0.05 * noise(110))
+    assert found.smooth[100:] == pytest.approx(100, abs=1)
+
+
+def test_stamps_from_the_future_do_not_block_a_span():
+    times = np.r_[:100, 1e9, 1e9 + 1, 100:3000]
+    assert last(flat(span=20, window=None), zip(times, times % 1e9, strict=True)).smooth == 2989

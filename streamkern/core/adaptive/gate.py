@@ -43,6 +43,8 @@ class Gate(Struct):
     kinds: Wide  # 1 for each kind that the present run has been
     run: Suspects
     followed: int
+    kind: int
+    held_share: float  # of recent readings
     shape: int
     large: int
     first_size: float
@@ -88,22 +90,39 @@ def _extend(gate: Gate, offset: float, noise: float) -> tuple[int, float]:
 @compiled
 def hold(gate: Gate, time: float, value: float, offset: float, square: float, noise: float) -> bool:
     """Add a reading to the run, and say whether the run is more likely real than not."""
-    run = gate.run
+    run, much_the_same = gate.run, abs(offset - gate.offset) < 0.2 * abs(offset)
     kind, assumed = _extend(gate, offset, noise) if run.length else _open(gate, offset, square)
-    gate.offset, gate.kinds = offset, where(wide_numbers() == kind, 1.0, gate.kinds)
+    gate.offset, gate.kind, gate.kinds = offset, kind, where(wide_numbers() == kind, 1.0, gate.kinds)
     run.times = where(lane_numbers() == run.length, time, run.times)
     run.values = where(lane_numbers() == run.length, value, run.values)
     run.length += 1
-    if gate.followed and gate.shape == GROWING:
+    if gate.followed and (gate.shape == GROWING or much_the_same):
         return True
     return bool(lane(gate.real, kind) + 0.8 > lane(gate.glitches, kind) + assumed)
 
 
+@inlined
+def note(gate: Gate, held: bool) -> None:
+    gate.held_share += (held - gate.held_share) * (1 / 64)
+
+
+@inlined
+def is_habit(gate: Gate) -> bool:
+    """Whether short runs fill too much of the stream to be glitches."""
+    return gate.held_share > (0.25 if gate.run.length > 1 else 0.4)
+
+
+@inlined
+def is_usually_real(gate: Gate) -> bool:
+    """Whether a run that was followed, though it turned out short, is most likely a short real one."""
+    return gate.followed != 0 and bool(lane(gate.real, gate.kind) > 2 + 2 * lane(gate.glitches, gate.kind))
+
+
 @compiled
-def close(gate: Gate, real: bool) -> None:
+def count(gate: Gate, real: bool) -> None:
+    """Record how the run ended."""
     keep = 1.0 - 0.02 * gate.kinds  # old counts fade, so the gate follows a sensor that changes
     gate.real = keep * gate.real + gate.kinds * (1.0 if real else 0.0)
     gate.glitches = keep * gate.glitches + gate.kinds * (0.0 if real else 1.0)
     if real:
         gate.largest_real = max(gate.first_size, 0.98 * gate.largest_real)
-    gate.run.length, gate.followed = 0, 0

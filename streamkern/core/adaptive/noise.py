@@ -1,6 +1,6 @@
 """The size of a sensor's noise and the usual gap between its readings, from the readings alone.
 
-Nothing here depends on what the filters believe, so a wrong belief cannot confirm itself.
+Nothing here depends on the filters' estimates, so a wrong estimate cannot confirm itself.
 """
 
 import math
@@ -87,6 +87,12 @@ def observe(noise: Noise, time: float, value: float) -> None:
 
 
 @inlined
+def began_badly(noise: Noise) -> bool:
+    """Whether one of the first readings was far from the others."""
+    return bool(total(noise.recent) > 400 * noise.variance)
+
+
+@inlined
 def keep_pace(pace: Pace, gap: float) -> None:
     """A mean of the gaps that a long silence hardly moves, and that follows a change of rate."""
     if gap <= 0.0:
@@ -99,7 +105,7 @@ def keep_pace(pace: Pace, gap: float) -> None:
     pace.gaps = min(pace.gaps + 1, 256.0)
     ticked = abs(gap - pace.last) < 0.05 * gap
     pace.last, pace.tick = gap, gap if ticked else pace.tick
-    pace.regularity += (ticked - pace.regularity) * (1 / 16)
+    pace.regularity += ((ticked or pace.gaps == 1) - pace.regularity) * max(1 / pace.gaps, 1 / 16)
     pace.usual += (min(gap, 6 * pace.usual) - pace.usual) * (1 / pace.gaps)
     pace.lately += (min(gap, 6 * pace.lately) - pace.lately) * (1 / 32)
     if not 0.3 * pace.usual < pace.lately < 3 * pace.usual:
@@ -107,6 +113,10 @@ def keep_pace(pace: Pace, gap: float) -> None:
 
 
 @inlined
-def long_silence(pace: Pace) -> float:
-    """A gap that would hardly come about by chance."""
-    return 4 * pace.tick if pace.regularity > 0.25 else 12 * pace.usual
+def vouches(pace: Pace, silence: float) -> bool:
+    """Whether a silence after a jump shows that it was real, as with a sensor that reports on change.
+
+    From one that reports strictly by the clock, a silence is a dropout.
+    """
+    unusual = 4 * pace.tick if pace.regularity > 0.25 else 12 * pace.usual
+    return 0 < unusual < silence and pace.regularity < 0.9

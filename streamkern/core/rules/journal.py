@@ -10,7 +10,7 @@ from streamkern.core.rules.state import DISORDER, JOURNAL, Reading, Rules
 from streamkern.core.structs import clear_struct, copy_struct
 
 _LEAP = 256.0  # usual gaps
-_STRANDED = 8
+_STRANDED = 8  # the most readings beyond a gulf that can be given up
 
 
 @inlined
@@ -73,7 +73,7 @@ def track(rules: Rules, start: int, wanted: int) -> int:
         if index + 1 == rules.base + DISORDER:
             copy_struct(rules.midway[0], tracker)
     if start + 1 < rules.journaled:  # a windowed model has already been told about the other readings
-        outcome.value, outcome.believed, outcome.closed.length = value, believed, 0
+        outcome.value, outcome.believed, outcome.afresh, outcome.closed.length = value, believed, 0, 0
     rules.trail.revision[0].valid = 0
     return result
 
@@ -106,7 +106,7 @@ def _make_room(rules: Rules, time: float) -> int:
     lately = time - at(rules, max(position - _STRANDED, 0)).time
     beyond_gulf = position > 0 and at(rules, position).time - time > _LEAP / _STRANDED * lately
     rules.stranded = rules.stranded + 1 if beyond_gulf else 0
-    if rules.stranded >= _STRANDED and rules.journaled - position <= _STRANDED and lately > 0:
+    if rules.stranded > DISORDER and rules.journaled - position <= _STRANDED and lately > 0:
         rules.journaled, rules.stranded = position, 0
     for index in range(rules.journaled, position, -1):
         copy_struct(at(rules, index), at(rules, index - 1))

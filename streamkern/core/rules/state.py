@@ -1,7 +1,8 @@
 """The Smoother's compiled state."""
 
 from streamkern.core.adaptive.beliefs import Trail
-from streamkern.core.adaptive.tracker import Options, Outcome, Tracker
+from streamkern.core.adaptive.learning import Options, Tracker
+from streamkern.core.adaptive.tracker import Outcome
 from streamkern.core.structs import Run, Struct, struct
 
 DISORDER = 32  # how many readings a reading may come after its turn
@@ -41,6 +42,7 @@ class Leap(Struct):
     value: float
     level: float
     variance: float
+    far: int  # from what the model expected
     serial: int  # its place among the estimates owed
 
 

@@ -2,6 +2,7 @@
 
 import math
 
+from streamkern.core.adaptive.learning import FAR
 from streamkern.core.adaptive.tracker import LATE, MISSING, OK, RESET, STEP, unwrapped
 from streamkern.core.jit import Codes, Wholes, compiled, inlined
 from streamkern.core.packs import lane
@@ -39,7 +40,7 @@ def _admit(rules: Rules, model: Model, time: float, value: float) -> int:
                 believed, jumped = outcome.closed_as == STEP, index == 0
                 when, what = lane(run.times, index), lane(run.values, index)
             else:
-                believed, jumped, when, what = outcome.believed != 0, status == STEP, time, outcome.value
+                believed, jumped, when, what = outcome.believed != 0, outcome.afresh != 0, time, outcome.value
             if believed and jumped:  # what came before a step says nothing about what comes after
                 settle_before(rules, model, when)
                 sources.empty(model)
@@ -56,7 +57,8 @@ def _hold_leap(rules: Rules, model: Model, time: float, value: float) -> None:
     noise = sources.noise(model, rules, time)
     near = unwrapped(value, level, rules.options.wrap)
     doubt = noise / (variance + noise) if noise > 0 else 0.0
-    if rules.tracked and (near - level) * (near - level) > 16 * (variance + noise):
+    leap.far = rules.tracked != 0 and (near - level) * (near - level) > FAR * (variance + noise)
+    if leap.far:
         doubt = 0.0
     leap.level = near + doubt * (level - near) if doubt > 0 else near
     leap.held, leap.time, leap.value, leap.variance, leap.serial = (
@@ -73,6 +75,9 @@ def _resolve_leap(rules: Rules, model: Model, time: float) -> None:
     leap, followed = rules.leap, belongs_to_leap(rules, time)
     leap.held = 0
     if followed:
+        if leap.far and sources.is_windowed(model):
+            settle_before(rules, model, leap.time)
+            sources.empty(model)
         _admit(rules, model, leap.time, leap.value)
     elif rules.lag and leap.serial >= rules.settled:
         rules.owed[leap.serial & rules.owed_mask].settled = 1
