@@ -66,11 +66,11 @@ def write_files(folder, keys, lengths):
         path, start = folder / f"{number}.parquet", start + length
         pyarrow.parquet.write_table(pyarrow.table(table), path, row_group_size=2**18)
         os.utime(path, (number + 1, number + 1))  # a stream takes files in order of age
-    return str(folder)
+    return sorted(map(str, folder.iterdir()))
 
 
-def batch_rate(spark, apply, folder):
-    df = spark.read.schema(SCHEMA).parquet(folder)
+def batch_rate(spark, apply, files):
+    df = spark.read.schema(SCHEMA).parquet(*files)
     rows, start = df.count(), time.perf_counter()
     apply(df).write.format("noop").mode("overwrite").save()
     return rows / (time.perf_counter() - start)
@@ -108,19 +108,33 @@ def print_rates(job, keys, each, ours, peer):
     print(f"| {job} | {cells} |", flush=True)
 
 
-def print_sizing(keys, interval, rate, progress):
-    smoother = sk.Smoother()
-    smoother.update_many(np.arange(2 * GROWN), np.random.default_rng(0).normal(size=2 * GROWN))
-    saved, held = len(smoother.to_bytes()), progress[-1].stateOperators[0].memoryUsedBytes / keys
+def print_sizing(keys, interval, progress):
+    state, rate = progress[-1].stateOperators[0], stream_rate(progress)
+    saved, held = state.customMetrics["stateOnCurrentVersionSizeBytes"] / keys, state.memoryUsedBytes / keys
     print(f"\n{FLEET:,} sensors at one reading a second, in micro-batches of {interval} s,")
     print(f"scaled from streaming {keys:,} on {CORES} cores:\n")
     print("| Quantity | Estimate |\n|---|---|")
-    print(f"| saved state of a sensor | {saved:,} bytes |")
+    print(f"| state of a sensor, compressed | {saved:,.0f} bytes |")
     print(f"| state of all sensors, rewritten in each micro-batch | {saved * FLEET / 1e9:,.0f} GB |")
     print(f"| state of one of the {GROUPS:,} groups | {saved * FLEET / GROUPS / 1e6:,.0f} MB |")
     print(f"| executors' memory held by Spark's default state store | {held * FLEET / 1e9:,.0f} GB |")
     print(f"| rows a second for each core | {rate / CORES:,.0f} |")
     print(f"| cores, with none to spare | {math.ceil(FLEET * CORES / rate):,} |")
+
+
+def compare(spark, folder, keys, each):
+    """Print the rates for so many keys, and return the reports of the full-sized micro-batches."""
+    few = max(each // 10, 1)
+    files = write_files(folder, keys, [max(GROWN, each // 4), each, each, few, few])
+    for apply in smoothed, passed:  # to warm up
+        batch_rate(spark, apply, files[3:])
+    print_rates(
+        "batch", keys, 2 * each, *(batch_rate(spark, apply, files[1:3]) for apply in (smoothed, passed))
+    )
+    ours, peer = (stream_progress(spark, apply, str(folder)) for apply in (smoothed, passed))
+    print_rates("streaming", keys, each, stream_rate(ours[:2]), stream_rate(peer[:2]))
+    print_rates("streaming, short micro-batches", keys, few, stream_rate(ours[2:]), stream_rate(peer[2:]))
+    return ours[:2]
 
 
 def main():
@@ -135,17 +149,8 @@ def main():
         print("| Job | Keys | Rows a key in a batch | Rows/s | Passed through | Ratio | Target |")
         print("|---|---|---|---|---|---|---|")
         for keys in fleets:
-            each = rows // keys
-            folder = write_files(Path(scratch, str(keys)), keys, [max(GROWN, each // 4), each, each])
-            for apply in smoothed, passed:
-                batch_rate(
-                    spark, apply, f"{folder}/0.parquet" if keys == fleets[0] else f"{folder}/1.parquet"
-                )
-            ours, peer = (batch_rate(spark, apply, folder) for apply in (smoothed, passed))
-            print_rates("batch", keys, max(GROWN, each // 4) + 2 * each, ours, peer)
-            peer, progress = (stream_progress(spark, apply, folder) for apply in (passed, smoothed))
-            print_rates("streaming", keys, each, stream_rate(progress), stream_rate(peer))
-        print_sizing(keys, options.interval, stream_rate(progress), progress)
+            progress = compare(spark, Path(scratch, str(keys)), keys, rows // keys)
+        print_sizing(fleets[-1], options.interval, progress)
 
 
 if __name__ == "__main__":
