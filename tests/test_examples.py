@@ -16,7 +16,8 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def named(paths):
-    return [pytest.param(path, id=path.name) for path in paths]
+    spark = pytest.mark.xdist_group("spark")
+    return [pytest.param(path, id=path.name, marks=[spark] if path.stem == "spark" else []) for path in paths]
 
 
 @pytest.mark.parametrize("demo", named(sorted(ROOT.glob("demos/*.py"))))
@@ -31,6 +32,8 @@ def test_a_demo_draws_its_picture(demo, tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", named(page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))))
 def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch, capsys):
     """A comment `# -> ...` after a print is what it must print."""
+    if page.stem == "spark":
+        pytest.importorskip("pyspark", reason="the extra `spark` is not installed")
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
     for example in EXAMPLE.findall(page.read_text("utf-8")):

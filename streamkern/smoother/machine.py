@@ -1,5 +1,7 @@
 """The machinery under a Smoother: its block, its model and its clock, and the calls into compiled code."""
 
+import functools
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -30,7 +32,6 @@ class Machine:
         self._model = None if spec["type"] == "Adaptive" else specs.build(spec)
         self._engine: Engine | None = self._model and self._model._engine
         self._head: type[Struct] = self._engine.head if self._engine else NoModel
-        self._step = self._first_step
         if self._engine:
             self._engine.in_smoother = True
         if saved is None:
@@ -96,9 +97,9 @@ class Machine:
             self._address, self._engine.address if self._engine else 0, *arguments
         )
 
-    def _first_step(self, *arguments: Any) -> Any:
-        self._step = entry(steps.step, self._head)
-        return self._step(*arguments)
+    @functools.cached_property
+    def _step(self) -> Callable[..., Any]:
+        return entry(steps.step, self._head)
 
     def _care(self) -> None:
         try:
