@@ -282,3 +282,20 @@ def test_the_client_says_why_it_could_not_send(guarded):
     for url, words in [(guarded.url, "token"), (f"127.0.0.1:{free_port()}", "cannot send")]:
         with pytest.raises(ServiceError, match=words), Client(url, token="wrong", patience=0.1) as client:
             client.send(["a"], [0], [0], [1.0])
+
+
+def test_parameters_left_empty_take_their_defaults(server, name):
+    server.send(name, [1, 2], [3, 4])
+    page = server.http.get(f"/v1/estimates?stream={name}&from=&to=&limit=&cursor=").json()
+    assert page == {"estimates": server.estimates(name), "next": None}
+    assert len(server.http.get(f"/v1/streams?search={name}&limit=").json()["streams"]) == 1
+
+
+def test_search_ignores_the_case_of_accented_letters(server, name):
+    server.send(f"{name}/Küche/Été", [1], [2])
+    assert list(server.streams(f"{name}/KÜCHE/été")) == [f"{name}/Küche/Été"]
+
+
+def test_settings_may_come_from_a_file_with_a_byte_order_mark(server, name):
+    reply = server.http.put(f"/v1/streams/{name}", content='{"wrap": 360}'.encode("utf-8-sig"))
+    assert reply.json()["settings"]["wrap"] == 360

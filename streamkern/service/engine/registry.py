@@ -103,8 +103,9 @@ class Registry:
 
     def each(self, after: str = "", search: str = "") -> Iterator[Stream]:
         """Copies of the streams whose names follow `after` and hold `search`, in order, for any thread."""
+        fold = "lower" if search.isascii() else "casefold"  # SQLite's own is faster, but knows only ASCII
         query = (
-            "SELECT name FROM streams WHERE name > ? AND instr(lower(name), lower(?)) ORDER BY 1 LIMIT 256"
+            f"SELECT name FROM streams WHERE name > ? AND instr({fold}(name), {fold}(?)) ORDER BY 1 LIMIT 256"
         )
         while True:
             with self._database.reading() as db:

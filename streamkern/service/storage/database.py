@@ -43,6 +43,7 @@ class Database:
             connection = self._idle_readers.pop()
         except IndexError:
             connection = _connect(self.path)
+            connection.create_function("casefold", 1, str.casefold, deterministic=True)
         connection.execute("BEGIN")
         try:
             yield connection

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import codecs
 import re
 import time
 from itertools import islice
@@ -9,6 +10,7 @@ from typing import Annotated, Any
 
 import msgspec
 from fastapi import APIRouter, Query, Request, Response
+from pydantic import BeforeValidator
 
 from streamkern.service import limits
 from streamkern.service.engine.engine import Engine
@@ -30,7 +32,10 @@ from streamkern.service.web.schema import (
 Since = Annotated[str, Query(alias="from", description="Inclusive. ISO 8601 or an epoch number.")]
 Until = Annotated[str, Query(alias="to", description="Exclusive.")]
 Cursor = Annotated[str, Query(description="`next` from the page before.")]
-Limit = Annotated[int, Query(ge=1, le=limits.PAGE)]
+USUAL_PAGE = 1000
+_MAY_BE_EMPTY = BeforeValidator(lambda limit: USUAL_PAGE if limit == "" else limit)
+Limit = Annotated[int, Query(ge=1, le=limits.PAGE), _MAY_BE_EMPTY]
+StreamLimit = Annotated[int, Query(ge=1, le=10_000), _MAY_BE_EMPTY]
 
 _ZONE_AFTER_SPACE = re.compile(r"(:\d\d(?:[.,]\d+)?) (\d\d(?::?\d\d)?)$")  # an unescaped + in a URL
 _POSITION = re.compile(r"(-?\d{1,19})_(\d{1,18})")
@@ -44,7 +49,7 @@ def estimate_routes(engine: Engine) -> APIRouter:
         stream: str,
         since: Since = "",
         until: Until = "",
-        limit: Limit = 1000,
+        limit: Limit = USUAL_PAGE,
         cursor: Cursor = "",
         precision: Precision = "s",
     ) -> Response:
@@ -80,9 +85,7 @@ def stream_routes(engine: Engine, bodies: Bodies) -> APIRouter:
     router = APIRouter(prefix="/v1/streams")
 
     @router.get("", responses=replies(StreamPage))
-    def list_streams(
-        search: str = "", limit: Annotated[int, Query(ge=1, le=10_000)] = 1000, cursor: Cursor = ""
-    ) -> Response:
+    def list_streams(search: str = "", limit: StreamLimit = USUAL_PAGE, cursor: Cursor = "") -> Response:
         """The streams whose names hold `search`, in order of name."""
         found = [_info(stream) for stream in islice(engine.registry.each(_name(cursor), search), limit + 1)]
         following = base64.urlsafe_b64encode(found[-2].name.encode()).decode() if found[limit:] else None
@@ -116,7 +119,9 @@ def _info(stream: Stream) -> StreamInfo:
 
 def _changes(body: bytes) -> dict[str, Any]:
     try:
-        return msgspec.json.decode(body, type=dict[str, float | int | str | bool | None])
+        return msgspec.json.decode(
+            body.removeprefix(codecs.BOM_UTF8), type=dict[str, float | int | str | bool | None]
+        )
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise Refusal(400, f"expected a JSON object of settings: {error}") from None
 
