@@ -19,6 +19,7 @@ class Broker:
         self._config.write_text(
             f"user {getpass.getuser()}\nper_listener_settings true\n"
             "max_queued_messages 0\nset_tcp_nodelay true\n"
+            "allow_duplicate_messages true\n"  # a copy for each subscription that matches
             f"listener {self.port} 127.0.0.1\nallow_anonymous true\n"
             + (f"listener {self.secure_port} 127.0.0.1\n{secure}\n" if secure else "")
         )

@@ -4,14 +4,17 @@ import re
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from streamkern.service.engine.engine import Engine
+from streamkern.service.engine.jobs import Task
 from streamkern.service.mqtt.intake import Delivery, Intake
 from streamkern.service.mqtt.options import MqttOptions
 from streamkern.service.mqtt.payloads import readings
+from streamkern.service.storage import receipts
 
 from .broker import Broker
 from .harness import START, certificate, eventually, library, numbers, program, signal
@@ -156,7 +159,7 @@ def test_killed_again_and_again_it_counts_each_message_once(broker, serve):
     assert list(server.streams()) == ["s/a/v"]
 
 
-def test_only_a_resent_match_of_a_committed_message_is_a_duplicate(tmp_path):
+def test_only_a_resent_match_of_a_committed_message_is_a_duplicate(tmp_path, monkeypatch):
     def deliver(*messages):
         """Each is a digest and the DUP flag, or None for a new session. Returns the count stored."""
         stopping, acknowledged = threading.Event(), []
@@ -164,7 +167,8 @@ def test_only_a_resent_match_of_a_committed_message_is_a_duplicate(tmp_path):
             intake = Intake(engine, MqttOptions("h", ["a"]), stopping)
             for message in messages:
                 if message:
-                    intake.offer(Delivery(1, {"a": 1.0}, *message, lambda: acknowledged.append(1)))
+                    values = {} if message[0].startswith(b"text") else {"a": 1.0}
+                    intake.offer(Delivery(1, values, *message, lambda: acknowledged.append(1)))
                 else:
                     intake.start_session()
             pool.submit(intake.run)
@@ -178,6 +182,63 @@ def test_only_a_resent_match_of_a_committed_message_is_a_duplicate(tmp_path):
     assert deliver((b"1", True)) == 1
     assert deliver((b"1", False), (b"2", True)) == 3
     assert deliver(None, (b"2", True)) == 4
+    # Messages without a number use up packet numbers too, so an old match is another message.
+    monkeypatch.setattr(receipts, "KEEP_DELIVERIES", 3)
+    assert deliver((b"text 1", False), (b"text 2", False), (b"3", False)) == 5
+    assert deliver((b"2", True)) == 6
+
+
+def test_overlapping_topics_of_this_run_or_an_earlier_one_count_a_message_once(broker, serve):
+    for run, topics in enumerate([["home/#", "home/+/t"], ["home/hall/+", "+/+/t"], ["home/hall/t"]], 1):
+        server = connected(serve("--mqtt", broker.url, *(f"--topic={topic}" for topic in [*topics, "end"])))
+        for topic in ("home/hall/t", "away/hall/other", "end"):
+            broker.publish(topic, "1")
+        eventually(lambda: server.count("end") == run)  # noqa: B023
+        assert {name: s["readings"] for name, s in server.streams().items()} == {
+            "home/hall/t": run,
+            "end": run,
+        }
+        server.stop()
+
+
+@pytest.mark.parametrize(
+    ("topics", "expected"),
+    [
+        ("a/b a/b a/c a/b/c", "a/b a/b/c a/c"),
+        ("a a/b/+ a/#", "a/#"),
+        ("a/+ b/c +/b", "+/+"),
+        ("# $SYS/load +/load", "# $SYS/load"),
+    ],
+)
+def test_subscriptions_cover_the_topics_and_do_not_overlap(topics, expected):
+    assert sorted(MqttOptions("h", topics.split()).subscriptions) == expected.split()
+
+
+def test_a_spike_is_not_believed_while_the_next_reading_is_held_up(tmp_path):
+    stopping = threading.Event()
+    with Engine(tmp_path) as engine, ThreadPoolExecutor() as pool:
+        intake = Intake(engine, MqttOptions("h", ["#"]), stopping)
+        intake.connected_at = time.monotonic() - 60
+
+        def offer(name, step, value):
+            intake.offer(Delivery(START * 10**9 + step * 10**8, {name: value}, None, False, lambda: None))
+
+        def readings_of_a():
+            return sum(stream.readings for stream in engine.registry.each(search="a"))
+
+        for step in range(41):
+            offer("a", step, 80 if step == 40 else 10 + step % 2 / 10)
+        pool.submit(intake.run)
+        try:
+            eventually(lambda: readings_of_a() == 41)
+            engine.writer.submit(Task(lambda: time.sleep(1.5)))  # as a slow disk would
+            offer("other", 0, 1)
+            eventually(lambda: engine.writer.queued)
+            offer("a", 41, 10)
+            eventually(lambda: readings_of_a() == 42)
+        finally:
+            stopping.set()
+        assert engine.chart("a", 0, 2**62, 100)["smooth"].max() < 11
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")

@@ -132,6 +132,15 @@ class Engine:
 
         return self.writer.submit(Task(forget))
 
+    def keep_subscriptions(self, topics: Sequence[str]) -> Future[list[str]]:
+        """Note this run's MQTT subscriptions, and give those that only earlier runs had."""
+
+        def keep() -> list[str]:
+            with self._ledger.transaction() as db:
+                return receipts.keep_subscriptions(db, topics)
+
+        return self.writer.submit(Task(keep))
+
     def page(
         self, name: str, start: history.Position, until: int, limit: int
     ) -> tuple[Rows, history.Position | None]:

@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from socket import IPPROTO_TCP, TCP_NODELAY
 from typing import Any
@@ -16,7 +16,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from streamkern.service.engine.engine import Engine
-from streamkern.service.limits import quoted
+from streamkern.service.limits import Refusal, quoted
 from streamkern.service.log import log
 from streamkern.service.mqtt import payloads
 from streamkern.service.mqtt.intake import Delivery, Intake
@@ -29,6 +29,10 @@ class Bridge:
         self._engine, self._options = engine, options
         self._address = f"{options.host}:{options.port}"
         self._wants = lru_cache(maxsize=100_000)(options.wants)
+        self._subscriptions = options.subscriptions
+        self._outdated: list[str] = []
+        with suppress(Refusal):  # a full disk must not keep the service from starting
+            self._outdated = engine.keep_subscriptions(self._subscriptions).result()
         self._stopping = threading.Event()
         self._connection = 0  # counts them
         self._client = client = _client(options, f"streamkern-{engine.database.identity}")
@@ -66,13 +70,15 @@ class Bridge:
             return
         if not flags.session_present:
             self._intake.start_session()
-        if self._options.topics:
-            client.subscribe([(topic, 1) for topic in self._options.topics])
+        elif self._outdated:
+            client.unsubscribe(self._outdated)
+        if self._subscriptions:
+            client.subscribe([(topic, 1) for topic in self._subscriptions])
         self._intake.connected_at = time.monotonic()
         self._publisher.connected()
 
     def _subscribed(self, _: Client, __: Any, ___: int, reasons: list[ReasonCode], *____: Any) -> None:
-        for topic, reason in zip(self._options.topics, reasons, strict=False):
+        for topic, reason in zip(self._subscriptions, reasons, strict=False):
             if reason.is_failure:
                 log.error("The MQTT broker refused the subscription to %s", topic)
         log.info("Connected to the MQTT broker at %s", self._address)

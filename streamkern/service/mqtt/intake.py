@@ -3,7 +3,7 @@
 import queue
 import threading
 import time
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -19,6 +19,7 @@ from streamkern.service.storage import receipts
 
 GROUP_READINGS = 20_000
 CATCH_UP_SECONDS = 1.0  # for the broker to hand over what it kept
+STALL_SECONDS = 0.5
 
 
 class Delivery(NamedTuple):
@@ -36,6 +37,9 @@ class Intake:
         self._offered = self._taken = 0  # readings; each is counted by one thread
         with engine.database.reading() as db:
             self._recent = OrderedDict.fromkeys(receipts.deliveries(db))
+        # Messages without a reading use up packet numbers too, so their digests go with the next commit.
+        self._unsaved: deque[bytes] = deque(maxlen=receipts.KEEP_DELIVERIES)
+        self._stalled_at = -CATCH_UP_SECONDS  # when a slow commit last ended
         self._doubts: dict[str, float] = {}  # a stream that shows a rejected jump, and when to look again
         self.connected_at: float | None = None
 
@@ -57,10 +61,14 @@ class Intake:
         while not self._stopping.is_set():
             with suppress(Refusal):  # only when stopping
                 group, session_ends = self._next_group()
+                started = time.monotonic()
                 self._commit(group)
                 if session_ends:
                     self._persist(lambda: self._engine.forget_deliveries().result())
                     self._recent.clear()
+                    self._unsaved.clear()
+                if time.monotonic() - started > STALL_SECONDS:
+                    self._stalled_at = time.monotonic()
                 self._settle_doubts()
 
     def _next_group(self) -> tuple[list[Delivery], bool]:
@@ -77,12 +85,16 @@ class Intake:
     def _commit(self, group: list[Delivery]) -> None:
         fresh = []
         for delivery in group:
-            if delivery.is_resent and delivery.digest in self._recent:
+            if delivery.is_resent and delivery.values and delivery.digest in self._recent:
                 self._count("duplicate")
-            elif delivery.values:
+                continue
+            if delivery.values:
                 fresh.append(delivery)
-                if delivery.digest:
-                    self._recent[delivery.digest] = None
+            elif delivery.digest:
+                self._unsaved.append(delivery.digest)
+            if delivery.digest:
+                self._recent[delivery.digest] = None
+                self._recent.move_to_end(delivery.digest)
         if fresh:
             self._store(fresh)
         while len(self._recent) > receipts.KEEP_DELIVERIES:
@@ -96,9 +108,10 @@ class Intake:
             [delivery.time for delivery in group for _ in delivery.values],
             [value for delivery in group for value in delivery.values.values()],
         )
-        digests = [delivery.digest for delivery in group if delivery.digest]
+        digests = [*self._unsaved, *(delivery.digest for delivery in group if delivery.digest)]
         try:
             self._persist(lambda: self._watch(batch, self._engine.write(batch, None, digests).result()))
+            self._unsaved.clear()
             self._count("stored", len(group))
         except Refusal as refusal:
             if refusal.passing:
@@ -126,7 +139,7 @@ class Intake:
 
     def _settle_doubts(self) -> None:
         now, connected_at = time.monotonic(), self.connected_at
-        if connected_at is None or now - connected_at < CATCH_UP_SECONDS:
+        if connected_at is None or now - max(connected_at, self._stalled_at) < CATCH_UP_SECONDS:
             return  # the silence is not the sensor's
         due = {name: self._engine.settle(name) for name, moment in self._doubts.items() if moment <= now}
         for name, future in due.items():

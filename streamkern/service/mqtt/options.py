@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from pathlib import Path
 from urllib.parse import SplitResult, unquote, urlsplit
 
@@ -57,8 +58,24 @@ class MqttOptions:
         user, password = self._parts.username, self._parts.password
         return (unquote(user), unquote(password) if password else self.password) if user else None
 
+    @property
+    def subscriptions(self) -> list[str]:
+        """Filters that cover the topics without overlap, since a broker may send a copy for each match."""
+        apart: list[str] = []
+        pending = list(self.topics)
+        while pending:
+            topic = pending.pop()
+            for other in apart:
+                if both := _covering(topic, other):
+                    apart.remove(other)
+                    pending.append(both)
+                    break
+            else:
+                apart.append(topic)
+        return apart
+
     def wants(self, topic: str) -> bool:
-        """Whether a topic brings readings. The broker's session may hold subscriptions of earlier runs."""
+        """Whether a topic brings readings. The subscriptions may be wider, or those of an earlier run."""
         if self._is_own(topic) or _DISCOVERY.fullmatch(topic):
             return False
         return any(topic_matches_sub(_SHARED.sub("", wanted), topic) for wanted in self.topics)
@@ -69,3 +86,17 @@ class MqttOptions:
     @property
     def _parts(self) -> SplitResult:
         return urlsplit(self.url if "://" in self.url else f"mqtt://{self.url}")
+
+
+def _covering(first: str, second: str) -> str | None:
+    """One filter in place of two, if some topic matches both."""
+    if first.startswith("$") != second.startswith("$"):  # no wildcard matches a leading $
+        return None
+    levels: list[str] = []
+    for pair in zip_longest(first.split("/"), second.split("/")):
+        if "#" in pair:
+            return "/".join([*levels, "#"])
+        if None in pair or (pair[0] != pair[1] and "+" not in pair):
+            return None
+        levels.append("+" if "+" in pair else pair[0])
+    return "/".join(levels)

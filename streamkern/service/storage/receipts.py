@@ -47,3 +47,9 @@ def keep_deliveries(db: sqlite3.Connection, digests: Sequence[bytes]) -> None:
 
 def forget_deliveries(db: sqlite3.Connection) -> None:
     db.execute("DELETE FROM deliveries")
+
+
+def keep_subscriptions(db: sqlite3.Connection, topics: Sequence[str]) -> list[str]:
+    """Returns the others that were ever kept."""
+    db.executemany("INSERT OR IGNORE INTO subscriptions VALUES (?)", zip(topics))
+    return [topic for (topic,) in db.execute("SELECT topic FROM subscriptions") if topic not in topics]

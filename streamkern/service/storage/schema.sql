@@ -51,6 +51,9 @@ CREATE TABLE receipts (
 -- Digests of the MQTT messages committed last.
 CREATE TABLE deliveries (id INTEGER PRIMARY KEY, digest BLOB NOT NULL);
 
+-- Every topic filter that the broker's session may hold.
+CREATE TABLE subscriptions (topic TEXT PRIMARY KEY) WITHOUT ROWID;
+
 -- Names this service to an MQTT broker.
 CREATE TABLE identity (id TEXT NOT NULL);
 INSERT INTO identity VALUES (lower(hex(randomblob(6))));
