@@ -261,3 +261,13 @@ def test_the_saved_sample_opens_and_carries_on(tmp_path, caplog):
             # Another processor may round differently.
             assert [row[1] for row in found] == pytest.approx([row[1] for row in expected], rel=1e-6)
     assert not caplog.records
+
+
+def test_a_write_that_fails_leaves_no_stream_to_count_against_the_limit(tmp_path):
+    with Engine(tmp_path, max_streams=1) as engine:
+        engine.database.writer.execute("PRAGMA query_only = ON")
+        with pytest.raises(Refusal, match="cannot write"):
+            engine.write(batch(["refused"], [1], [1])).result()
+        engine.database.writer.execute("PRAGMA query_only = OFF")
+        engine.write(batch(["taken"], [1], [1])).result()
+        assert engine.registry.count == 1

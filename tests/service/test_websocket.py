@@ -59,3 +59,9 @@ def test_a_reader_that_never_reads_is_dropped_and_stalls_nobody(server, name):
         server.send(f"{name}other", [1], [7])
         assert receive(healthy, 1)[0]["raw"] == 7
         eventually(lambda: server.metric("slow_readers_total") == before + 1)
+
+
+def test_a_stream_left_empty_follows_all(server, name):
+    with connect(f"{server.ws}?stream=", proxy=None) as socket:
+        server.send(name, [1], [2])
+        assert json.loads(socket.recv(30))["stream"] == name

@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -47,6 +47,7 @@ class Registry:
         self._special = {name: recipe(settings) for name, settings in defaults.by_stream.items()}
         self.lock = threading.Lock()
         self.held: dict[str, Stream] = {}
+        self._made: list[Stream] = []  # their first commit may yet fail
         self.count: int = database.writer.execute("SELECT count(*) FROM streams").fetchone()[0]
         self.last_id = max((last for (last,) in database.writer.execute(_LAST_ID)), default=0)
         for name, tail, arrived in journal.unfiled(database.writer):
@@ -85,6 +86,7 @@ class Registry:
         for name in new:
             self.last_id += 1
             self.held[name] = Stream(self.last_id, name, self.default(name), stored=False)
+            self._made.append(self.held[name])
         self.count += len(new)
         return [self.held[name] for name in names]
 
@@ -92,6 +94,15 @@ class Registry:
         """Let a stream with no tail leave memory."""
         del self.held[stream.name]
         self.count -= not stream.stored
+
+    def release_refused(self, busy: Collection[str]) -> list[Stream]:
+        """Between rounds: forget the streams that were made for a write that then failed."""
+        unstored = [s for s in self._made if not s.stored and self.held.get(s.name) is s]
+        self._made = [stream for stream in unstored if stream.name in busy]
+        refused = [stream for stream in unstored if stream.name not in busy]
+        for stream in refused:
+            self.release(stream)
+        return refused
 
     def copy(self, name: str) -> Stream:
         """The stream as it is now, for any thread."""

@@ -94,6 +94,8 @@ class Writer:
                 self._set_aside(writes, partial(self._groups.smooth, writes))
             for task in plan.tasks:
                 self._start(task)
+            if refused := self._registry.release_refused(self.busy):
+                self._smoothers.drop(refused)
             self._smoothers.trim(self.busy)
             self._waiting = plan.waiting
             if plan.waiting and (finished or plan.cheap or plan.tasks):

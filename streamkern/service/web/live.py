@@ -37,7 +37,7 @@ def live_route(engine: Engine, relay: Relay, bodies: Bodies) -> APIRouter:
     ) -> None:
         news = asyncio.Event()
         wake = partial(asyncio.get_running_loop().call_soon_threadsafe, news.set)
-        with engine.hub.subscribe(stream, wake) as subscription:
+        with engine.hub.subscribe(list(filter(None, stream or ())) or None, wake) as subscription:
             await socket.accept()
             await _Session(engine, relay, bodies, socket, subscription, news).run(UNITS[precision], batch)
 
