@@ -5,7 +5,9 @@ any array argument. Parts of varying length are `Run`s, which lie after the stru
 """
 
 import ctypes
+import functools
 import operator
+import zlib
 from typing import TYPE_CHECKING, Annotated, Any, Generic, Self, TypeVar, cast, get_args, get_origin
 
 import numpy as np
@@ -84,6 +86,17 @@ def struct(cls: type[T]) -> type[T]:
     """Lay out the annotated fields of a `Struct` subclass."""
     cast(Any, cls)._fields_ = [(name, _c_type(kind)) for name, kind in cls.__annotations__.items()]
     return cls
+
+
+@functools.cache
+def fingerprint(head: type[Struct]) -> int:
+    """A number that changes when a field is added, removed or resized, in nested structs too."""
+    sizes = []
+    for kind in head.__annotations__.values():
+        inner = get_args(kind)[1] if _c_type(kind) is Section else kind
+        nested = isinstance(inner, type) and issubclass(inner, Struct)
+        sizes.append(fingerprint(inner) if nested else ctypes.sizeof(_c_type(kind)))
+    return zlib.crc32(repr(sizes).encode())
 
 
 register_model(StructType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _BYTES))

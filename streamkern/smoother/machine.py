@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from streamkern.core.jit import entry
 from streamkern.core.rules import journal, steps
-from streamkern.core.rules.state import ALL, NoModel
-from streamkern.core.structs import Block, Floats, Struct
+from streamkern.core.rules.state import ALL, NoModel, Rules
+from streamkern.core.structs import Block, Floats, Struct, fingerprint
 from streamkern.models.clock import Clock
 from streamkern.smoother import memory, saving, specs
 from streamkern.smoother.checks import NO_FLAGS
@@ -55,8 +55,10 @@ class Machine:
         )
 
     def _restore(
-        self, clock: Any, rings: list[int], state: Any, rules: memoryview, model: memoryview
+        self, layout: int, clock: Any, rings: list[int], state: Any, rules: memoryview, model: memoryview
     ) -> None:
+        if layout != self._fingerprint():
+            raise ValueError("the state was saved by an unreleased streamkern that lays it out differently")
         self._use(Block(memory.layout(*rings, self._lag > 0), rules))
         if self._engine:
             self._engine.load(state, model)
@@ -67,7 +69,12 @@ class Machine:
         block = memory.compacted(self._block, self._engine is None)
         rings = block.head.owed_mask + 1, block.head.trail.mask + 1
         state, saved = self._engine.save() if self._engine else (None, b"")
-        return saving.pack([self._settings, self._clock, rings, state], [memory.trimmed(block), saved])
+        return saving.pack(
+            [self._settings, self._fingerprint(), self._clock, rings, state], [memory.trimmed(block), saved]
+        )
+
+    def _fingerprint(self) -> int:
+        return fingerprint(Rules) ^ fingerprint(self._head)
 
     def _use(self, block: Block[Any]) -> None:
         self._block, self._address = block, block.address

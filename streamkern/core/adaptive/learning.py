@@ -9,7 +9,7 @@ from streamkern.core.adaptive.gate import Gate
 from streamkern.core.adaptive.noise import Noise, Pace
 from streamkern.core.adaptive.repeats import Repeats
 from streamkern.core.jit import compiled, inlined
-from streamkern.core.packs import total
+from streamkern.core.packs import Pack, total
 from streamkern.core.structs import Struct, copy_struct, struct
 
 FAR = 16.0  # a squared distance from the forecast, in its variances
@@ -126,3 +126,30 @@ def learn(tracker: Tracker, options: Options, trail: Trail, time: float, value: 
     if jump:  # hindsight must not smooth across it
         kept.level_diffusion += offset * offset / max(gap, 1e-9 * unit)
     tracker.beliefs += 1
+
+
+@inlined
+def _shortened(values: Pack) -> Pack:
+    """Rounded to 21 significant bits, by Veltkamp's split."""
+    scaled = values * (2.0**32 + 1)
+    return scaled - (scaled - values)
+
+
+@compiled
+def shorten(tracker: Tracker) -> None:
+    """Drop digits that mean nothing, so that saved state compresses to little over half the size."""
+    mixture, filters = tracker.bank, tracker.bank.filters
+    filters.level, filters.slope = _shortened(filters.level), _shortened(filters.slope)
+    filters.level_variance, filters.covariance = (
+        _shortened(filters.level_variance),
+        _shortened(filters.covariance),
+    )
+    filters.slope_variance, tracker.noise.recent = (
+        _shortened(filters.slope_variance),
+        _shortened(tracker.noise.recent),
+    )
+    mixture.weight, mixture.usage, mixture.switches = (
+        _shortened(mixture.weight),
+        _shortened(mixture.usage),
+        _shortened(mixture.switches),
+    )

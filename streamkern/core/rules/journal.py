@@ -2,6 +2,7 @@
 
 import math
 
+from streamkern.core.adaptive.learning import shorten
 from streamkern.core.adaptive.noise import keep_pace
 from streamkern.core.adaptive.tracker import OK, OUTLIER, STEP, absorb, unwrapped
 from streamkern.core.jit import compiled, inlined
@@ -71,6 +72,7 @@ def track(rules: Rules, start: int, wanted: int) -> int:
             copy_struct(rules.checkpoint[0], rules.midway[0])
             rules.base += DISORDER
         if index + 1 == rules.base + DISORDER:
+            shorten(tracker)
             copy_struct(rules.midway[0], tracker)
     if start + 1 < rules.journaled:  # a windowed model has already been told about the other readings
         outcome.value, outcome.believed, outcome.afresh, outcome.closed.length = value, believed, 0, 0
