@@ -8,17 +8,31 @@ import pytest
 DOCS = Path(__file__).parents[2] / "docs"
 
 
+def run_shell(commands, folder, environment):
+    script = f'set -eo pipefail\nstreamkern() {{ "{sys.executable}" -m streamkern "$@"; }}\n{commands}'
+    ran = subprocess.run(["bash", "-c", script], cwd=folder, env=environment, capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stderr
+    return ran.stdout
+
+
 @pytest.mark.parametrize("page", ["replay.md", "logs.md"])
 def test_the_shell_examples_run(page, tmp_path, environment):
     blocks = re.findall(r"^```sh\n(.*?)^```", (DOCS / page).read_text(), re.MULTILINE | re.DOTALL)
-    script = f'set -eo pipefail\nstreamkern() {{ "{sys.executable}" -m streamkern "$@"; }}\n' + "".join(
-        blocks
+    assert "stream,time,raw" in run_shell("".join(blocks), tmp_path, environment)
+
+
+def test_the_readme_examples_run(noisy, tmp_path, environment):
+    blocks = re.findall(
+        r"^```sh\n(.*?)^```", (DOCS.parent / "README.md").read_text(), re.MULTILINE | re.DOTALL
     )
-    ran = subprocess.run(
-        ["bash", "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True
-    )
-    assert ran.returncode == 0, ran.stderr
-    assert "stream,time,raw" in ran.stdout
+    commands = [
+        command.replace(".venv/bin/", "").replace("tail -f", "cat")  # already installed, and it must end
+        for command in re.split(r"\n| && ", "".join(blocks))
+        if "streamkern replay" in command and "--to" not in command
+    ]
+    assert len(commands) >= 5
+    assert "stream,time,raw" in run_shell("\n".join(commands), tmp_path, environment)
+    assert (tmp_path / "smooth.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_every_option_is_in_the_manual(replay):

@@ -60,7 +60,8 @@ def test_hints(replay):
     Path("wave.csv").write_text("".join(f"{np.sin(n / 8) + 5 * (n > 150):.4f}\n" for n in range(300)))
     hints = replay("wave.csv").err
     assert "--timescale" in hints
-    assert "--lag all" in hints
+    assert "--lag all" not in hints  # a curve that keeps to the readings does not trail them
+    assert "--lag all" in replay("wave.csv", "--timescale", 20).err
     assert "hint" not in replay("wave.csv", "--timescale", 20, "--lag", "all").err
 
 

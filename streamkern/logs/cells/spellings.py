@@ -25,7 +25,7 @@ _ZONES = {
 # be found, zH and zM an offset; and the words month, half (am or pm), zone and sign.
 _OFFSET = r"(?P<sign>[-+])(?P<zH>00?)(?::?(?P<zM>00))?"
 _ZONE = rf"(?: ?(?P<zone>z|utc|mes?z|[a-z]{{2,3}}t)\b)?(?: ?{_OFFSET})?(?: \([a-z ]+\)| utc|\[[\w/]+\])?"
-_HALF = r"(?: ?(?P<half>[ap])\.? ?m\b\.?)?"
+_HALF = r"(?: ?(?P<half>[ap])(?:\.? ?m\b\.?|$))?"
 _CLOCK = re.compile(
     rf"(?:(?<![0:+])|(?<=/0000:))(?P<H>0{{1,3}}):(?P<M>00?)(?::(?P<S>00?))?(?:[.,:](?P<f>0+))?{_HALF}{_ZONE}"
 )

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from streamkern.logs.cells.text import Kind, kind_of
 from streamkern.logs.formats import binary, pairs, records
 from streamkern.logs.formats.delimited import Delimited
+from streamkern.logs.formats.foreign import refuse_foreign
 from streamkern.logs.formats.layout import SEPARATORS, Layout, find_layout, is_comment, split
 from streamkern.logs.formats.lines import Arrivals, Block, blocks
 from streamkern.logs.formats.sources import Piece, Source
@@ -140,6 +141,8 @@ class _TextReader:
         is_record = [bool(records.record_in(line.encode())) for line in body]
         if any(is_record[-2:]) or 2 * sum(is_record) > len(body):
             return _Form("JSON Lines")
+        if not self._options.separator:
+            refuse_foreign(body)
         if not self._options.separator and (labels := pairs.labels_of(body)):
             return _Form(
                 "label:value pairs", None, pairs.first_whole(lines), sure=len(set(labels)) < len(labels)

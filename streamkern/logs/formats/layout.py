@@ -166,13 +166,14 @@ def header(above: Sequence[Row], first: Row, width: int, *, row_labels: bool = F
         numeric = any(kind_of(cell) in _TYPED for cell in cells)
         if (
             not texts
+            or 2 * sum(kind_of(cell) is Kind.TIME for cell in cells) > len(cells)  # each channel's start
             or (numeric and not (timed and len(cells) == width > 2))
             or not _names_columns(cells, first)
         ):
             continue
         is_units = all(_UNIT.fullmatch(cell) for cell in cells)
         rank = (
-            len(cells) == width,
+            len(cells) == width <= 2 * sum(map(bool, cells)),  # a padded title is not a full row
             min(len(set(cells) - {""}) + timed, width),
             not is_units,
             timed,

@@ -17,6 +17,8 @@ _LEADING_TIME = re.compile(
 )
 _BETWEEN = re.compile(r"(?!(?<=\d),\d)[,;|\t]|\s{2,}")
 _PAIR = re.compile(r"\s*>?([^\W\d][^:=]{0,60})[:=](\S+)")
+_UPTIME = re.compile(r"[A-Z] \((\d+)\) ")  # a log level, and the milliseconds since boot
+_TAG = re.compile(r"([^\W\d][\w -]{0,60}): +(?=[^\W\d]\w*\s?[:=])")  # the "tank" of "tank: level=3"
 _LONGEST_LINE = 20_000
 
 
@@ -27,7 +29,11 @@ def pairs_in(line: str) -> dict[str, str] | None:
     pairs = {}
     if (time := _LEADING_TIME.match(line)) and kind_of(time[1]) is not Kind.TEXT:
         pairs["time"], line = time[1], line[time.end() :]
-    numbers = 0
+    elif uptime := _UPTIME.match(line):
+        pairs["time_ms"], line = uptime[1], line[uptime.end() :]
+    numbers, prefix = 0, ""
+    if tag := _TAG.match(line):
+        prefix, line = tag[1] + ".", line[tag.end() :]
     for part in filter(str.strip, _BETWEEN.split(re.sub(r"\s?([:=])\s*", r"\1", line))):
         found = list(_PAIR.finditer(part))
         if not found or found[0].start():
@@ -36,7 +42,8 @@ def pairs_in(line: str) -> dict[str, str] | None:
             if value.startswith("0x") or re.search(r"\d[ T]\d\d?$", label):
                 return None  # a boot loader's talk, or the colon of a time
             numbers += bool(match_number(value)) or value.lower() == "nan"
-            pairs[label.split()[-1] if index else label.strip()] = value.strip('"')  # a unit may lead a label
+            name = label.split()[-1] if index else label.strip()  # a unit may lead a label
+            pairs[prefix + name] = value.strip('"')
     return pairs if numbers else None
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import orjson
 import pyarrow as pa
 
+from streamkern.logs.cells.text import Kind, kind_of
 from streamkern.logs.formats.layout import is_comment
 from streamkern.logs.formats.lines import Block
 from streamkern.logs.formats.table import CHUNK_ROWS, Chunk, Unread, excerpt, unique_names, unnamed
@@ -52,7 +53,8 @@ def is_document(lines: Sequence[str]) -> bool:
         return True
     first = record_in(lines[0].encode())
     if first is None:
-        return lines[0][0] == "[" or not any(record_in(line.encode()) for line in lines[1:2])
+        opens_list = lines[0][0] == "[" or (lines[0][-1] == "[" and "".join(lines[1:2]).endswith(","))
+        return opens_list or not any(record_in(line.encode()) for line in lines[1:2])
     return len(lines) == 1 and (isinstance(first, list) or len(_rows_in(first)) > 1)
 
 
@@ -118,6 +120,10 @@ def _rows_in(value: Any, depth: int = 0) -> list[Any]:
         return value
     if not isinstance(value, dict):
         return []
+    if "schema" in value and isinstance(value.get("data"), list):  # its list of fields may be the longer
+        return _rows_in(value["data"], depth + 1)
+    if rows := _keyed_rows(value) or _split_rows(value):
+        return rows
     longest = max((_rows_in(item, depth + 1) for item in value.values()), key=len, default=[])
     if longest and not isinstance(longest[0], dict | list):
         sides = {
@@ -125,6 +131,45 @@ def _rows_in(value: Any, depth: int = 0) -> list[Any]:
         }
         return [dict(zip(sides, row, strict=True)) for row in zip(*sides.values(), strict=True)]
     return longest or ([value] if depth == 0 else [])
+
+
+def _keyed_rows(value: dict[str, Any]) -> list[Any]:
+    """Times or row numbers as keys: of the records, or within each column."""
+    if (key := _key_column(value)) and all(isinstance(row, dict) for row in value.values()):
+        return [{key: at, **row} for at, row in value.items()]
+    if key == "time" and not any(isinstance(item, dict | list) for item in value.values()):
+        return [{key: at, "value": item} for at, item in value.items()]
+    keys = {_key_column(column) if isinstance(column, dict) else None for column in value.values()}
+    if len(keys) != 1 or not (key := keys.pop()):
+        return []
+    rows: dict[str, dict[str, Any]] = {}
+    for name, column in value.items():
+        for at, item in column.items():
+            rows.setdefault(at, {key: at})[name] = item
+    return list(rows.values())
+
+
+def _key_column(value: dict[str, Any]) -> str | None:
+    """A name for the keys, if they are data rather than names."""
+    keys = list(itertools.islice(value, 20))
+    if len(keys) < 2 or not all(key[:1].isdigit() and kind_of(key) is not Kind.TEXT for key in keys):
+        return None
+    return "index" if all(key.isdecimal() and len(key) < 9 for key in keys) else "time"
+
+
+def _split_rows(value: dict[str, Any]) -> list[Any]:
+    """Rows as lists, with their names beside them under `columns`."""
+    names, rows = value.get("columns"), value.get("data", value.get("values"))
+    if not (isinstance(names, list) and isinstance(rows, list)):
+        return []
+    if not all(isinstance(row, list) and len(row) == len(names) for row in rows):
+        return []
+    if not all(isinstance(name, str | int) for name in names):
+        return []
+    if isinstance(index := value.get("index"), list) and len(index) == len(rows):
+        names, rows = ["index", *names], [[at, *row] for at, row in zip(index, rows, strict=True)]
+    names = unique_names(map(str, names))
+    return [dict(zip(names, row, strict=True)) for row in rows]
 
 
 def _is_name(item: Any) -> bool:

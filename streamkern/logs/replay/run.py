@@ -145,7 +145,7 @@ class Replay:
                 and settings.timescale is None
             ):
                 rough.append(names[code])
-            if noise.known and not settings.lag and (noise.trails or tally.total(Status.STEP, code)):
+            elif noise.known and not settings.lag and (noise.trails or tally.total(Status.STEP, code)):
                 trailing.append(names[code])
         hints = []
         if rough:

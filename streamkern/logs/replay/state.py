@@ -13,7 +13,7 @@ from typing import Any
 from streamkern.logs.options import LogError
 
 _FORMAT = "streamkern replay state"
-_VERSION = 1
+FORMAT_VERSION = 1
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Place:
 def dump(place: Place, smoothers: bytes) -> bytes:
     body = json.dumps(asdict(place)).encode() + b"\n" + smoothers
     return (
-        json.dumps({"format": _FORMAT, "version": _VERSION, "crc32": zlib.crc32(body)}).encode()
+        json.dumps({"format": _FORMAT, "version": FORMAT_VERSION, "crc32": zlib.crc32(body)}).encode()
         + b"\n"
         + body
     )
@@ -50,8 +50,10 @@ def load(path: Path | None) -> tuple[Place, bytes | None]:
         if not isinstance(head, dict) or head.get("format") != _FORMAT:
             raise LogError(f"--state: {path} is not a state file of streamkern replay")
         body = file.read()
-    if head.get("version") != _VERSION:
-        raise LogError(f"--state: {path} has format version {head.get('version')}; this reads {_VERSION}")
+    if head.get("version") != FORMAT_VERSION:
+        raise LogError(
+            f"--state: {path} has format version {head.get('version')}; this reads {FORMAT_VERSION}"
+        )
     if head.get("crc32") != zlib.crc32(body):
         raise LogError(f"--state: {path} is damaged; remove it to start afresh")
     place, _, smoothers = body.partition(b"\n")

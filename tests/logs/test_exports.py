@@ -1,0 +1,76 @@
+"""Kinds of file that other programs write."""
+
+import pandas as pd
+import pytest
+
+from streamkern.logs import LogError
+
+FRAME = pd.DataFrame(
+    {"v": [1.5, 2.5, 0.5], "w": [3.0, None, 4.0]},
+    index=pd.date_range("2024-01-15 12:01:01", periods=3, freq="min"),
+)
+SENTENCE = "$GPGGA,123519,4807.038,N,01131.000,E,1,08,0.9,545.4,M,46.9,M,,*47\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('air,room=big\\ hall temp=21.5,n=4i,note="a b" 1700000000000000000\n', "line protocol"),
+        ("air temp=21.5 1700000000\n", "line protocol"),
+        ("air,room=a temp=21.5\n", "line protocol"),
+        (SENTENCE, "NMEA"),
+        ("2024-01-15 12:00:00 " + SENTENCE, "NMEA"),
+    ],
+)
+def test_a_format_that_only_looks_delimited_is_refused_by_name(values_of, line, cause):
+    with pytest.raises(LogError, match=cause):
+        values_of(line * 5)
+
+
+def test_a_separator_takes_sentences_as_written(values_of):
+    assert values_of(SENTENCE * 2, separator=",", value=10) == {"column10": [545.4, 545.4]}
+
+
+@pytest.mark.parametrize("orient", ["columns", "index", "split", "table"])
+@pytest.mark.parametrize("indent", [0, 2])
+def test_data_frames_as_json(values_of, times_of, orient, indent):
+    text = FRAME.to_json(orient=orient, indent=indent, date_format="iso")
+    assert values_of(text) == {"v": [1.5, 2.5, 0.5], "w": [3, None, 4]}
+    assert times_of(text)[1] == "2024-01-15T12:02:01"
+
+
+def test_keys_that_are_epochs_or_row_numbers(values_of, times_of):
+    assert times_of('{"1705320061000":1.5,"1705320121000":2.5}')[1] == "2024-01-15T12:02:01"
+    assert values_of('{"v":{"0":1.5,"1":2.5,"2":0.5}}') == {"v": [1.5, 2.5, 0.5]}
+
+
+def test_a_document_with_a_record_on_each_line(values_of):
+    assert values_of('{"name":"x","feeds":[\n{"v":1},\n{"v":3},\n{"v":2}]}') == {"v": [1, 3, 2]}
+
+
+def test_start_times_of_channels_are_not_their_names(values_of):
+    head = "Date\t2024/01/15\t2024/01/15\t\nTime\t12:00:00\t12:00:00\t\n**End**\t\t\nX_Value\tVolts\tAmps\tComment\n"
+    rows = "".join(f"0.{n}\t1.5\t2.5\n" for n in range(6))
+    assert values_of(head + rows) == {"Volts": [1.5] * 6, "Amps": [2.5] * 6}
+
+
+def test_pairs_after_a_tag(values_of, times_of):
+    text = "".join(f"I ({n}00) in: temp=2{n} hum=4\nI ({n}50) out: temp={n}\n" for n in (1, 2, 3))
+    assert values_of(text) == {"in.temp": [21, 22, 23], "in.hum": [4, 4, 4], "out.temp": [1, 2, 3]}
+    assert times_of(text) == [100, 200, 300]
+
+
+def test_am_and_pm_as_one_letter(times_of):
+    text = "Date\tTime\tv\n5/21/23\t12:11 a\t1\n5/21/23\t1:11 p\t2\n"
+    assert [time[11:16] for time in times_of(text)] == ["00:11", "13:11"]
+
+
+def test_durations_in_days_are_not_passed_over(values_of):
+    text = ",v\n0 days 00:00:01,1\n0 days 00:00:09,2\n"
+    with pytest.raises(LogError, match="as a time"):
+        values_of(text)
+    assert values_of(text, rate=1) == {"v": [1, 2]}
+
+
+def test_a_serial_number_is_no_reading(values_of):
+    assert values_of("time,v,Serial Number\n12:00,1,101234\n12:01,2\n") == {"v": [1, 2]}
