@@ -10,6 +10,7 @@ from streamkern.logs.options import MAX_STREAMS, LogError
 from streamkern.logs.rows import Rows
 
 BATCH_READINGS = 1 << 17
+_MANY_STREAMS = 2000  # their smoothers leave less memory for batches
 
 
 class Readings(NamedTuple):
@@ -60,7 +61,8 @@ def in_batches(all_rows: Iterable[Rows]) -> Iterator[Rows]:
     """Cut rows so that memory does not grow with the number of columns."""
     for rows in all_rows:
         if rows.values:
-            parts = -(-len(rows) * len(rows.values) // BATCH_READINGS)
+            crowded = len(rows.keys) * len(rows.values) > _MANY_STREAMS
+            parts = -(-len(rows) * len(rows.values) // (BATCH_READINGS // 2 if crowded else BATCH_READINGS))
             size = -(-len(rows) // parts)
             yield from (rows[start : start + size] for start in range(0, len(rows), size))
 

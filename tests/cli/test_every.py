@@ -64,3 +64,7 @@ def test_what_has_no_series_is_refused(replay):
     assert "clock was set back" in replay("log.csv", "--every", 1).err
     write([0, 1, 10**8, 10**8 + 1])
     assert "give a longer step" in replay("log.csv", "--every", 1).err
+
+
+def test_a_step_of_centuries_is_refused(replay, noisy):
+    assert "--every can be at most" in replay("log.csv", "--every", "1000000d").err

@@ -11,7 +11,9 @@ _FIELDS = rf"{_FIELD}(?:,{_FIELD})*+"
 # Without tags or a timestamp, line protocol is just label=value pairs.
 _LINE_PROTOCOL = rf"(?!\d){_WORD}(?:(?:,{_WORD}={_WORD})++ {_FIELDS}(?: \d+)?| {_FIELDS} \d{{10,19}})"
 _NMEA = r"(?:[^$!]{0,40}[\s,;])?[$!][A-Z][A-Z\d]{3,},[^*]*+\*[\dA-Fa-f]{2}"
+_PREFIXED_JSON = r"""[^{",;\t]* '?\{"[^"]+": ?.*\}'?"""
 _REFUSALS = {
+    _PREFIXED_JSON: "each line has text before its JSON; cut that off, so that lines start with {",
     _LINE_PROTOCOL: "this is InfluxDB line protocol; post it to `streamkern serve`, or export it as CSV",
     _NMEA: "these are NMEA sentences, whose fields need decoding; convert them to CSV, "
     "or give --separator , to take the fields as written",

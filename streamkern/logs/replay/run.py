@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from typing import BinaryIO
 
 import numpy as np
+import pyarrow as pa
 
 from streamkern.logs.names import counted, listed
 from streamkern.logs.output.files import check_targets, whole_file
@@ -46,8 +47,9 @@ class Replay:
                 in_thread(self._batches(rows), reader.stop) as batches,
             ):
                 self._write(batches, on_batch)
+            pa.default_memory_pool().release_unused()  # saving and drawing need room of their own
             if state:
-                state.write(self._smoothing.saved())
+                state.writelines(self._smoothing.saved())
             if picture:
                 self._draw(picture)
 

@@ -21,6 +21,8 @@ from streamkern.smoother.settings import Settings
 from streamkern.smoother.smoother import Smoother
 from streamkern.smoother.streams import Streams
 
+_LONGEST_STEP_DAYS = 3660  # a few steps past the log must still fit in 64 bits of nanoseconds
+
 
 class Smoothing:
     """One record a reading."""
@@ -67,7 +69,7 @@ class Smoothing:
             numbers = np.array([self.names.code(str(key)) for key in keys], np.int64)
             yield from self._finished(Records.of(numbers[codes], estimates))
 
-    def saved(self) -> bytes:
+    def saved(self) -> list[bytes]:
         clock = self._reader.clock
         self._place.clock_count, self._place.date_order = clock.count, clock.date_order
         return state.dump(self._place, self._streams.to_bytes())
@@ -139,7 +141,7 @@ class RegularSmoothing(Smoothing):
         )
         yield from super().finish()
 
-    def saved(self) -> bytes:
+    def saved(self) -> list[bytes]:
         self._place.series |= {self.names.names[code]: asdict(one) for code, one in self._all_series.items()}
         return super().saved()
 
@@ -172,6 +174,8 @@ class RegularSmoothing(Smoothing):
         clock, local = self._reader.clock, self._reader.local_time
         scale = 10**9 if clock.calendar else 1
         step = Fraction(self._place.every or 1) * scale
+        if clock.calendar and step > _LONGEST_STEP_DAYS * 86_400 * scale:
+            raise LogError(f"--every can be at most {_LONGEST_STEP_DAYS:,} days")
         if readings.times.dtype.kind != "f":
             step = Fraction(max(1, round(step)))
         if local and clock.calendar and not self._place.series:  # days begin at local midnight

@@ -29,13 +29,11 @@ class Place:
     series: dict[str, dict[str, Any]] = field(default_factory=dict)
 
 
-def dump(place: Place, smoothers: bytes) -> bytes:
-    body = json.dumps(asdict(place)).encode() + b"\n" + smoothers
-    return (
-        json.dumps({"format": _FORMAT, "version": FORMAT_VERSION, "crc32": zlib.crc32(body)}).encode()
-        + b"\n"
-        + body
-    )
+def dump(place: Place, smoothers: bytes) -> list[bytes]:
+    """The parts of the file, not joined, since the last can be large."""
+    line = json.dumps(asdict(place)).encode() + b"\n"
+    head = {"format": _FORMAT, "version": FORMAT_VERSION, "crc32": zlib.crc32(smoothers, zlib.crc32(line))}
+    return [json.dumps(head).encode() + b"\n", line, smoothers]
 
 
 def load(path: Path | None) -> tuple[Place, bytes | None]:
@@ -49,12 +47,11 @@ def load(path: Path | None) -> tuple[Place, bytes | None]:
             head = None
         if not isinstance(head, dict) or head.get("format") != _FORMAT:
             raise LogError(f"--state: {path} is not a state file of streamkern replay")
-        body = file.read()
+        place, smoothers = file.readline(), file.read()
     if head.get("version") != FORMAT_VERSION:
         raise LogError(
             f"--state: {path} has format version {head.get('version')}; this reads {FORMAT_VERSION}"
         )
-    if head.get("crc32") != zlib.crc32(body):
+    if head.get("crc32") != zlib.crc32(smoothers, zlib.crc32(place)):
         raise LogError(f"--state: {path} is damaged; remove it to start afresh")
-    place, _, smoothers = body.partition(b"\n")
     return Place(**json.loads(place)), smoothers
