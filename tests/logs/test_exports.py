@@ -50,7 +50,8 @@ def test_a_document_with_a_record_on_each_line(values_of):
 
 
 def test_start_times_of_channels_are_not_their_names(values_of):
-    head = "Date\t2024/01/15\t2024/01/15\t\nTime\t12:00:00\t12:00:00\t\n**End**\t\t\nX_Value\tVolts\tAmps\tComment\n"
+    head = "Date\t2024/01/15\t2024/01/15\t\nTime\t12:00:00\t12:00:00\t\n"
+    head += "**End**\t\t\nX_Value\tVolts\tAmps\tComment\n"
     rows = "".join(f"0.{n}\t1.5\t2.5\n" for n in range(6))
     assert values_of(head + rows) == {"Volts": [1.5] * 6, "Amps": [2.5] * 6}
 
