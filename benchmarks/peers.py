@@ -51,7 +51,7 @@ class ScikitLearnRefit:
         self.model = GaussianProcessRegressor(kernels.RBF(lengthscale), alpha=noise, optimizer=None)
 
     def predict_one(self, x):
-        return self.model.predict([list(x.values())])[0]
+        return self.model.predict([list(x.values())]).item()
 
     def learn_one(self, x, y):
         self.x.append(list(x.values()))

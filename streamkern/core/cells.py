@@ -13,13 +13,14 @@ import math
 from typing import Annotated
 
 from streamkern.core.jit import compiled, inlined
+from streamkern.core.maths import decay
 from streamkern.core.packs import (
     LANES,
     WIDE,
     Pack,
+    add_products,
     constant,
     fma,
-    folded,
     lane,
     load,
     shifted,
@@ -27,6 +28,7 @@ from streamkern.core.packs import (
     total,
     where,
     wide_zeros,
+    zeros,
 )
 from streamkern.core.polynomial import Polynomial, clear_lanes, pair
 from streamkern.core.structs import Run, Struct, Wide, struct
@@ -85,6 +87,11 @@ def _powers(v: float, scale: float) -> Pack:
 
 
 @inlined
+def _bell(v: float) -> float:
+    return float(lane(decay(zeros() + 0.5 * v * v), 0))  # inline, where math.exp is a call
+
+
+@inlined
 def _bucket(cells: Cells, key: int) -> int:
     return (key + ((key >> 5) * 0x2545F4914F6CDD1D >> 36)) & (cells.capacity - 1)
 
@@ -100,7 +107,7 @@ def _find(cells: Cells, key: int) -> int:
 @compiled
 def _tally(cell: Cell, window: Window, slot: int, inverse: float, sign: float) -> None:
     v, rise = (window.x[slot] - cell.anchor_x) * inverse, window.y[slot] - cell.anchor_y
-    terms = _powers(v, sign * window.w[slot] * math.exp(-0.5 * v * v))
+    terms = _powers(v, sign * window.w[slot]) * _bell(v)
     mass, second = cell.mass + terms, fma(terms, rise * rise, cell.second)
     cell.mass, cell.first, cell.second = mass, fma(terms, rise, cell.first), second
     cell.peak_mass = max(cell.peak_mass, lane(mass, 0))
@@ -187,26 +194,30 @@ def remove(cells: Cells, window: Window, slot: int, inverse: float) -> None:
 
 
 @inlined
-def _add_to(lanes: Run[float], index: int, terms: Pack) -> None:
-    store(lanes, index * LANES, load(lanes, index * LANES) + folded(terms))
+def _add_to(lanes: Run[float], index: int, series: Pack, sums: Pack) -> None:
+    store(lanes, index * LANES, add_products(series, sums, load(lanes, index * LANES)))
 
 
 @inlined
-def _read_series(cell: Cell, u: float, level: float, degree: int, lanes: Run[float]) -> tuple[Pack, Pack]:
-    """Add a cell's moments about the query; return the error scales of the lowest and the highest."""
+def _read_series(
+    cell: Cell, u: float, level: float, degree: int, lanes: Run[float], errors: tuple[Pack, Pack]
+) -> tuple[Pack, Pack]:
+    """Add a cell's moments about the query, and add to the error scales of the lowest and the highest."""
     mass, lift = cell.mass, cell.anchor_y - level
-    first = fma(mass, lift, cell.first)
-    series = _powers(u, math.exp(-0.5 * u * u)) * _inverse_factorials()
-    _add_to(lanes, 0, series * fma(cell.first + first, lift, cell.second))
-    _add_to(lanes, 1, series * first)
-    _add_to(lanes, 2, series * mass)
-    lowest = folded(abs(series * mass) * _error_weights())
-    for power in range(1, 2 * degree + 1):
+    first, doubt = fma(mass, lift, cell.first), abs(mass) * _error_weights()
+    series = _powers(u, 1.0) * _inverse_factorials() * _bell(u)
+    _add_to(lanes, 0, series, fma(cell.first + first, lift, cell.second))
+    _add_to(lanes, 1, series, first)
+    _add_to(lanes, 2, series, mass)
+    lowest = add_products(abs(series), doubt, errors[0])
+    for power in range(1, degree + 1):
         series = fma(series, -u, shifted(series))  # times (v − u)
-        if power <= degree:
-            _add_to(lanes, 2 * power + 1, series * first)
-        _add_to(lanes, 2 * power + 2, series * mass)
-    return lowest, folded(abs(series * mass) * _error_weights())
+        _add_to(lanes, 2 * power + 1, series, first)
+        _add_to(lanes, 2 * power + 2, series, mass)
+    for power in range(degree + 1, 2 * degree + 1):
+        series = fma(series, -u, shifted(series))
+        _add_to(lanes, 2 * power + 2, series, mass)
+    return lowest, add_products(abs(series), doubt, errors[1])
 
 
 @compiled
@@ -225,7 +236,7 @@ def _read_points(
         slot = cells.following[slot]
 
 
-@compiled
+@inlined
 def read(
     cells: Cells, window: Window, inverse: float, degree: int, polynomial: Polynomial
 ) -> tuple[float, float]:
@@ -240,7 +251,7 @@ def read(
     home, level, mass = math.floor(query * inverse), math.nan, 0.0
     for attempt in range(2):
         clear_lanes(polynomial, 4 * degree + 3)
-        lowest_error = highest_error = load(lanes, 0)
+        errors = zeros(), zeros()
         unread = cells.used
         for step in range(1, 2 * REACH + 2):  # nearest first
             index = _find(cells, home + (step >> 1 if step & 1 else -(step >> 1)))
@@ -250,18 +261,14 @@ def read(
                 if attempt:
                     _read_points(cells, cell, window, inverse, level, degree, lanes)
                 else:
-                    lowest, highest = _read_series(
-                        cell, (query - cell.anchor_x) * inverse, level, degree, lanes
+                    errors = _read_series(
+                        cell, (query - cell.anchor_x) * inverse, level, degree, lanes, errors
                     )
-                    lowest_error, highest_error = lowest_error + lowest, highest_error + highest
                 unread -= 1
                 if unread == 0:
                     break
         mass, highest_moment = total(load(lanes, 2 * LANES)), total(load(lanes, (4 * degree + 2) * LANES))
-        if (
-            total(lowest_error) <= _CANCELLATION * mass
-            and total(highest_error) <= _CANCELLATION * highest_moment
-        ):
+        if total(errors[0]) <= _CANCELLATION * mass and total(errors[1]) <= _CANCELLATION * highest_moment:
             break
     polynomial.sums[0] = total(load(lanes, 0))
     for row in range(degree + 1):

@@ -2,11 +2,23 @@
 
 Rows and columns are the window's slots, so nothing moves when a point leaves. A column holds the entries
 below L's unit diagonal and zeros everywhere else, so loops run over whole packs with no masks. Vectors are
-indexed by slot and are zero in empty slots.
+indexed by slot and are zero in empty slots. Work goes by blocks of LANES columns: first the block's tile
+on the diagonal, then the packs below it.
 """
 
 from streamkern.core.jit import compiled, inlined
-from streamkern.core.packs import LANES, fma, load, store, total, zeros
+from streamkern.core.packs import (
+    LANES,
+    Pack,
+    fma,
+    lane,
+    least,
+    load,
+    store,
+    total,
+    where,
+    zeros,
+)
 from streamkern.core.structs import Run, Struct, struct
 from streamkern.core.window import Window, next_pack, packs_from, slot_of
 
@@ -17,39 +29,85 @@ NEGLIGIBLE = 1e-60
 @struct
 class Factor(Struct):
     lower: Run[float]  # capacity × capacity, column by column
-    pivots: Run[float]  # D
-    inverse_pivots: Run[float]
+    inverse_pivots: Run[float]  # D⁻¹
     carried: Run[float]
+
+
+@inlined
+def solve_tile(lower: Run[float], tile: int, capacity: int, heads: Pack, negligible: float) -> Pack:
+    """Forward substitution within a tile on the diagonal."""
+    for k in range(LANES - 1):
+        heads = fma(load(lower, tile + k * capacity), -lane(heads, k), heads)
+    return where(abs(heads) > negligible, heads, 0.0)
+
+
+@inlined
+def any_of(values: Pack) -> bool:
+    return bool(least(-abs(values)) < 0.0)
+
+
+@inlined
+def subtract_below(
+    lower: Run[float], capacity: int, block: int, packs: int, heads: Pack, vector: Run[float]
+) -> None:
+    """Subtract a block of columns times `heads` from the `packs` packs that follow its diagonal tile."""
+    start, columns = block, block * capacity
+    for _ in range(packs if any_of(heads) else 0):
+        start = next_pack(start, capacity)
+        rest = load(vector, start)
+        for k in range(LANES):
+            rest = fma(load(lower, columns + k * capacity + start), -lane(heads, k), rest)
+        store(vector, start, rest)
 
 
 @compiled
 def forward(factor: Factor, window: Window, vector: Run[float], negligible: float) -> None:
     """Overwrite `vector` with L⁻¹ vector."""
     lower, capacity = factor.lower, window.capacity
-    for age in range(window.count - 1):
-        slot = slot_of(window, age)
-        head, column = -vector[slot], slot * capacity
-        if abs(head) <= negligible:
-            vector[slot] = 0.0
-            continue
-        start, packs = packs_from(window, age + 1)
-        for _ in range(packs):
-            store(vector, start, fma(load(lower, column + start), head, load(vector, start)))
-            start = next_pack(start, capacity)
+    block, packs = packs_from(window, 0)
+    for below in range(packs - 1, -1, -1):
+        heads = solve_tile(lower, block * capacity + block, capacity, load(vector, block), negligible)
+        store(vector, block, heads)
+        subtract_below(lower, capacity, block, below, heads, vector)
+        block = next_pack(block, capacity)
+
+
+@inlined
+def _products_below(
+    lower: Run[float], capacity: int, block: int, packs: int, first: int, vector: Run[float]
+) -> tuple[float, float, float, float]:
+    """Four columns of a block, from its `first`, times `vector`, over the packs after the diagonal tile."""
+    a, b, c, d = zeros(), zeros(), zeros(), zeros()
+    start, columns = block, (block + first) * capacity
+    for _ in range(packs):
+        start = next_pack(start, capacity)
+        known, at = load(vector, start), columns + start
+        a, b = fma(load(lower, at), known, a), fma(load(lower, at + capacity), known, b)
+        c, d = fma(load(lower, at + 2 * capacity), known, c), fma(load(lower, at + 3 * capacity), known, d)
+    return total(a), total(b), total(c), total(d)
 
 
 @compiled
 def backward(factor: Factor, window: Window, vector: Run[float], oldest: int) -> None:
     """Overwrite `vector` with L⁻ᵀ D⁻¹ vector, from the newest point back to the age `oldest`."""
     lower, capacity = factor.lower, window.capacity
-    for age in range(window.count - 1, oldest - 1, -1):
-        slot = slot_of(window, age)
-        start, packs = packs_from(window, age + 1)
-        column, products = slot * capacity, zeros()
-        for _ in range(packs):
-            products = fma(load(lower, column + start), load(vector, start), products)
-            start = next_pack(start, capacity)
-        vector[slot] = vector[slot] * factor.inverse_pivots[slot] - total(products)
+    last, packs = packs_from(window, oldest)
+    for below in range(packs):
+        block = last + (packs - 1 - below) * LANES
+        block -= capacity if block >= capacity else 0
+        sums = _products_below(lower, capacity, block, below, 0, vector) + _products_below(
+            lower, capacity, block, below, 4, vector
+        )
+        for k in range(LANES - 1, -1, -1):
+            value, column = (
+                vector[block + k] * factor.inverse_pivots[block + k] - sums[k],
+                (block + k) * capacity,
+            )
+            for row in range(block + LANES - 1, block + k, -1):
+                value -= lower[column + row] * vector[row]
+            vector[block + k] = value
+    for slot in range(last, slot_of(window, oldest)):
+        vector[slot] = 0.0
 
 
 @inlined
@@ -82,34 +140,4 @@ def extend(factor: Factor, window: Window, solved: Run[float], pivot: float) -> 
         lower[slot * capacity + row] = solved[slot] * factor.inverse_pivots[slot]
     for start in range(0, capacity, LANES):
         store(lower, row * capacity + start, zeros())
-    factor.pivots[row], factor.inverse_pivots[row] = pivot, 1.0 / pivot
-
-
-@compiled
-def drop_oldest(factor: Factor, window: Window) -> None:
-    """Remove the point that is about to be popped: a rank-one update of the rest by its column.
-
-    An update, unlike a downdate, only adds to the pivots, so it cannot break down.
-    """
-    lower, carried, capacity = factor.lower, factor.carried, window.capacity
-    for start in range(0, capacity, LANES):
-        store(carried, start, load(lower, window.first * capacity + start))
-    progress = factor.inverse_pivots[window.first]
-    for age in range(1, window.count):
-        slot = slot_of(window, age)
-        head, column = carried[slot], slot * capacity
-        carried[slot] = 0.0
-        if abs(head) <= NEGLIGIBLE:
-            continue
-        ratio = head * factor.inverse_pivots[slot]
-        before, progress = progress, progress + head * ratio
-        inverse = 1.0 / progress
-        keep, take = before * inverse, ratio * inverse
-        pivot = factor.pivots[slot] + head * head / before
-        factor.pivots[slot], factor.inverse_pivots[slot] = pivot, 1.0 / pivot
-        start, packs = packs_from(window, age + 1)
-        for _ in range(packs):
-            old, rest = load(lower, column + start), load(carried, start)
-            store(lower, column + start, fma(old, keep, rest * take))
-            store(carried, start, fma(old, -head, rest))
-            start = next_pack(start, capacity)
+    factor.inverse_pivots[row] = 1.0 / pivot

@@ -106,12 +106,12 @@ def _greater(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
-def _halving(combine: Operation, width: int) -> Operation:
+def _halving(combine: Operation) -> Operation:
     def emit(builder: Any, pack: Any) -> Any:
-        while (count := pack.type.count) > width:
+        while (count := pack.type.count) > 1:
             halves = (_pick(builder, pack, pack, range(at, at + count // 2)) for at in (0, count // 2))
             pack = combine(builder, *halves)
-        return builder.extract_element(pack, _INT32(0)) if width == 1 else pack
+        return builder.extract_element(pack, _INT32(0))
 
     return emit
 
@@ -148,9 +148,8 @@ sin = _define("sin", 1, PackType, _intrinsic("sin"))
 cos = _define("cos", 1, PackType, _intrinsic("cos"))
 shifted = _define("shifted", 1, PackType, _shifted)  # each lane moves up by one, and 0 comes in
 low_bits_as_exponent = _define("low_bits_as_exponent", 1, PackType, _low_bits_as_exponent)
-folded = _define("folded", 1, lambda _: PackType(LANES), _halving(ir.IRBuilder.fadd, LANES))
-total = _define("total", 1, lambda _: types.float64, _halving(ir.IRBuilder.fadd, 1))
-least = _define("least", 1, lambda _: types.float64, _halving(_lesser, 1))
+total = _define("total", 1, lambda _: types.float64, _halving(ir.IRBuilder.fadd))
+least = _define("least", 1, lambda _: types.float64, _halving(_lesser))
 
 
 def _function(typer: Operation, emit: Operation) -> Operation:
@@ -176,6 +175,13 @@ def _widen(builder: Any, pack: Any, rest: Any) -> Any:
     return _pick(builder, pack, _spread(builder, rest, LANES), [min(index, LANES) for index in range(WIDE)])
 
 
+def _add_products(builder: Any, left: Any, right: Any, sums: Any) -> Any:
+    for start in range(0, WIDE, LANES):
+        parts = (_pick(builder, pack, pack, range(start, start + LANES)) for pack in (left, right))
+        sums = _intrinsic("fmuladd")(builder, *parts, sums)
+    return sums
+
+
 def _store(builder: Any, floats: Any, index: Any, pack: Any) -> None:
     builder.store(pack, _address(builder, floats, index, pack.type.count), align=8)
 
@@ -186,6 +192,7 @@ load = _function(
 )
 store = _function(lambda floats, index, pack: types.none, _store)
 widened = _function(lambda pack, rest: PackType(WIDE), _widen)  # a pack's lanes, and `rest` in all the others
+add_products = _function(lambda left, right, sums: PackType(LANES), _add_products)  # of two wide packs
 lane = _function(lambda pack, index: types.float64, ir.IRBuilder.extract_element)
 zeros = constant([0.0] * LANES)
 lane_numbers = constant(range(LANES))

@@ -1,6 +1,6 @@
 """A weighted least-squares polynomial from its moment sums."""
 
-from streamkern.core.jit import compiled, inlined
+from streamkern.core.jit import inlined
 from streamkern.core.packs import LANES, Pack, fma, load, store, zeros
 from streamkern.core.structs import Run, Struct, struct
 
@@ -83,7 +83,7 @@ def _orthogonalise(polynomial: Polynomial, term: int) -> tuple[float, float, flo
     return norm, gross, product
 
 
-@compiled
+@inlined
 def solve(polynomial: Polynomial, terms: int, spare: int) -> tuple[float, float, float, float, int]:
     """Fit the highest degree within `terms` monomials that is well conditioned.
 

@@ -8,14 +8,13 @@ from streamkern.core.covariance import Covariance, against_window, slope
 from streamkern.core.jit import compiled, inlined
 from streamkern.core.packs import LANES, fma, load, store, total, where, zeros
 from streamkern.core.regression import MEAN, SLOPE
+from streamkern.core.sliding import Arrival, slide
 from streamkern.core.structs import Run, Struct, struct
 from streamkern.core.window import (
     Window,
     is_watched,
     needs_care,
-    next_pack,
     overdue,
-    packs_from,
     pop,
     push,
     recall,
@@ -33,6 +32,8 @@ class Known(Struct):
     has_row: int
     has_solved: int
     has_coefficients: int
+    half_way: int  # whether `coefficients` holds L⁻¹ (y − m)
+    arrival: Arrival
     level: float
     misfit: float  # (y − m)ᵀ (K + noise)⁻¹ (y − m)
 
@@ -57,7 +58,7 @@ class Process(Struct):
 @inlined
 def _forget(model: Process) -> None:
     known = model.known[0]
-    known.has_row, known.has_solved, known.has_coefficients = 0, 0, 0
+    known.has_row, known.has_solved, known.has_coefficients, known.half_way = 0, 0, 0, 0
 
 
 @compiled
@@ -98,22 +99,27 @@ def level(model: Process) -> float:
 
 
 @compiled
+def _load_targets(model: Process) -> None:
+    """Solves start from the targets each time: a solution carried along would keep traces of evicted ones."""
+    window = model.window
+    mean = model.known[0].level = level(model)
+    for start in range(0, window.capacity, LANES):
+        store(
+            model.coefficients, start, where(load(window.w, start) > 0.0, load(window.y, start) - mean, 0.0)
+        )
+
+
+@compiled
 def find_coefficients(model: Process) -> None:
-    """Solve from the targets each time: a solution carried along would keep traces of evicted values."""
     window, known, coefficients = model.window, model.known[0], model.coefficients
     if known.has_coefficients:
         return
-    known.level = level(model)
-    start, packs = packs_from(window, 0)
-    for _ in range(packs):
-        store(
-            coefficients, start, where(load(window.w, start) > 0.0, load(window.y, start) - known.level, 0.0)
-        )
-        start = next_pack(start, window.capacity)
-    cholesky.forward(model.factor, window, coefficients, 0.0)
+    if not known.half_way:
+        _load_targets(model)
+        cholesky.forward(model.factor, window, coefficients, 0.0)
     known.misfit = cholesky.scaled_dot(model.factor, window, coefficients, coefficients)
     cholesky.backward(model.factor, window, coefficients, 0)
-    known.has_coefficients = 1
+    known.has_coefficients, known.half_way = 1, 0
 
 
 @compiled
@@ -168,20 +174,40 @@ def empty(model: Process) -> None:
     _forget(model)
 
 
+@inlined
+def _slide(model: Process, w: float, t: float) -> bool:
+    """Like `_append`, for a point that has been pushed and pushes others out."""
+    window, known = model.window, model.known[0]
+    arrival, row = known.arrival, model.solved if known.has_solved else model.row
+    arrival.pending, arrival.solved = 1, known.has_solved
+    arrival.variance, arrival.noise = model.prior, max(model.noise / w, model.floor)
+    _forget(model)
+    while overdue(window, t):
+        gone = window.first
+        pop(window)
+        _load_targets(model)
+        slide(model.factor, window, gone, arrival, row, model.coefficients)
+    known.half_way = 1
+    return arrival.pivot >= 0.5 * arrival.noise
+
+
 @compiled
 def learn(model: Process, y: float, w: float, t: float) -> None:
     """Add `window.point` with target `y`, and evict what that pushes out."""
     window = model.window
     if is_watched(window):
         watch(window, y - estimate(model, MEAN)[0])
-    sound = _append(model, w)
+    _find_row(model)
     push(window, y, w, t)
+    if overdue(window, t):
+        sound = _slide(model, w, t)
+    else:
+        window.count -= 1
+        sound = _append(model, w)
+        window.count += 1
     if not sound:
         model.floor *= 10.0
         factorise(model)
-    while overdue(window, t):
-        cholesky.drop_oldest(model.factor, window)
-        pop(window)
 
 
 @inlined
@@ -195,5 +221,5 @@ def log_evidence(model: Process) -> float:
     find_coefficients(model)
     window, log_determinant = model.window, 0.0
     for age in range(window.count):
-        log_determinant += math.log(model.factor.pivots[slot_of(window, age)])
+        log_determinant -= math.log(model.factor.inverse_pivots[slot_of(window, age)])
     return -0.5 * (model.known[0].misfit + log_determinant + window.count * math.log(2 * math.pi))

@@ -49,6 +49,18 @@ def _whole_window(window: Window) -> tuple[float, float, float, float]:
     return mean, squares / mass, 0.0, 0.0
 
 
+@inlined
+def _fit(model: Regression, terms: int) -> tuple[float, float, tuple[float, float, float, float, int]]:
+    """The level, the `log_divisor`, and what `solve` gives at `window.point`."""
+    window, weighting, polynomial = model.window, model.weighting, model.polynomial
+    level, mass = cells.read(model.cells, window, weighting.inverse[0], terms - 1, polynomial)
+    log_divisor = 0.0
+    # Points out of the cells' reach weigh under 2e-22 each.
+    if not mass > 1e-9 * totals.window_weight(model.totals, window):
+        level, log_divisor = sum_window(weighting, window, polynomial, terms)
+    return level, log_divisor, solve(polynomial, min(model.terms, terms), terms)
+
+
 @compiled
 def estimate(model: Regression, detail: int) -> tuple[float, float, float, float]:
     """The mean at `window.point`, its variance, the noise variance, and the slope along the first feature.
@@ -60,12 +72,9 @@ def estimate(model: Regression, detail: int) -> tuple[float, float, float, float
     if window.count == 0:
         return 0.0, math.inf, 0.0, 0.0
     terms = polynomial.terms if detail == SLOPE else model.terms
-    level, mass = cells.read(model.cells, window, weighting.inverse[0], terms - 1, polynomial)
-    log_divisor = 0.0
-    # Points out of the cells' reach weigh under 2e-22 each.
-    if not mass > 1e-9 * totals.window_weight(model.totals, window):
-        level, log_divisor = sum_window(weighting, window, polynomial, terms)
-    value, slope, unexplained, leverage, used = solve(polynomial, model.terms, terms)
+    # The commonest case gets a copy of its own, with the loops unrolled.
+    level, log_divisor, fit = _fit(model, 2) if terms == 2 else _fit(model, terms)
+    value, slope, unexplained, leverage, used = fit
     if used == 0:
         return _whole_window(window)
     if detail == MEAN:

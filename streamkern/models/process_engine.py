@@ -33,7 +33,6 @@ def _layout(features: int, capacity: int, parts: int, terms: int) -> Layout[Proc
         "covariance.inverse": parts * features,
         "covariance.members": terms,
         "factor.lower": capacity * capacity,
-        "factor.pivots": capacity,
         "factor.inverse_pivots": capacity,
     }
     scratch = {
@@ -166,8 +165,7 @@ class ProcessEngine(Engine):
             block["factor.lower"].reshape(block.head.window.capacity, -1) for block in (old, new)
         )
         new_lower[:count, :count] = old_lower[np.ix_(slots, slots)]
-        for name in "factor.pivots", "factor.inverse_pivots":
-            new[name][:count] = old[name][slots]
+        new["factor.inverse_pivots"][:count] = old["factor.inverse_pivots"][slots]
         new.head.floor = old.head.floor
         return new
 
@@ -212,7 +210,6 @@ class ProcessEngine(Engine):
         self.settings[self._amplitudes()] *= ratio
         self._write_settings(block, self.settings)
         block.head.floor, block["known"][:] = floor * ratio, 0.0
-        block["factor.pivots"][self.slots()] *= ratio
         block["factor.inverse_pivots"][self.slots()] /= ratio
 
     def prepare(self) -> None:
