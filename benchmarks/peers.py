@@ -119,12 +119,12 @@ def filterpy_kalman():
     return step
 
 
-def statsmodels_kalman(two_sided=False):
-    """The filter alone, with fixed settings and none of the model's results machinery."""
+def statsmodels_kalman(two_sided=False, bare=True):
+    """With fixed settings. If `bare`, the filter alone, without the results that it gives by default."""
     from statsmodels.tsa.statespace.structural import UnobservedComponents
 
     def run(times, values):
         model = UnobservedComponents(values, "local linear trend")
-        return (model.smooth if two_sided else model.filter)([0.04, 1e-4, 1e-6], return_ssm=True)
+        return (model.smooth if two_sided else model.filter)([0.04, 1e-4, 1e-6], return_ssm=bare)
 
     return run

@@ -121,13 +121,9 @@ def adaptive():
         "Adaptive `update`", single, "filterpy", per_item(singly(peers.filterpy_kalman, *few), 100, 2000), 15
     )
     arrays = per_item(in_arrays(lambda: sk.Smoother().update_many, *readings), 2000, 200_000)
-    faster(
-        "Adaptive `update_many`",
-        arrays,
-        "statsmodels",
-        per_item(in_arrays(peers.statsmodels_kalman, *readings), 2000, 100_000),
-        6,
-    )
+    for name, bare in ("statsmodels `filter`", False), ("the same with `return_ssm=True`", True):
+        theirs = per_item(in_arrays(lambda: peers.statsmodels_kalman(bare=bare), *readings), 2000, 100_000)
+        faster("Adaptive `update_many`", arrays, name, theirs, 6)
     for size in 20_000, 200_000, 2_000_000:
         stream = sensor(3 * size + 100)
         causal, offline = (

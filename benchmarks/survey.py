@@ -39,7 +39,8 @@ def slowest(start, items):
 
 
 def compare(name, ours, peer, theirs, items, warm=1100, single=True):
-    short, long = per_item(ours, warm, items, 2), per_item(ours, warm, 10 * items, 1)
+    ours()(0, 50)  # loads the compiled code
+    short, long = per_item(ours, warm, items, 1), per_item(ours, warm, 10 * items, 1)
     row(
         name,
         short,

@@ -18,9 +18,9 @@ from streamkern.core.packs import (
     LANES,
     WIDE,
     Pack,
-    add_products,
     constant,
     fma,
+    folded_products,
     lane,
     load,
     shifted,
@@ -194,8 +194,8 @@ def remove(cells: Cells, window: Window, slot: int, inverse: float) -> None:
 
 
 @inlined
-def _add_to(lanes: Run[float], index: int, series: Pack, sums: Pack) -> None:
-    store(lanes, index * LANES, add_products(series, sums, load(lanes, index * LANES)))
+def _add_to(lanes: Run[float], index: int, bell: float, series: Pack, sums: Pack) -> None:
+    store(lanes, index * LANES, fma(folded_products(series, sums), bell, load(lanes, index * LANES)))
 
 
 @inlined
@@ -205,19 +205,19 @@ def _read_series(
     """Add a cell's moments about the query, and add to the error scales of the lowest and the highest."""
     mass, lift = cell.mass, cell.anchor_y - level
     first, doubt = fma(mass, lift, cell.first), abs(mass) * _error_weights()
-    series = _powers(u, 1.0) * _inverse_factorials() * _bell(u)
-    _add_to(lanes, 0, series, fma(cell.first + first, lift, cell.second))
-    _add_to(lanes, 1, series, first)
-    _add_to(lanes, 2, series, mass)
-    lowest = add_products(abs(series), doubt, errors[0])
+    series, bell = _powers(u, 1.0) * _inverse_factorials(), _bell(u)
+    _add_to(lanes, 0, bell, series, fma(cell.first + first, lift, cell.second))
+    _add_to(lanes, 1, bell, series, first)
+    _add_to(lanes, 2, bell, series, mass)
+    lowest = fma(folded_products(abs(series), doubt), bell, errors[0])
     for power in range(1, degree + 1):
         series = fma(series, -u, shifted(series))  # times (v − u)
-        _add_to(lanes, 2 * power + 1, series, first)
-        _add_to(lanes, 2 * power + 2, series, mass)
+        _add_to(lanes, 2 * power + 1, bell, series, first)
+        _add_to(lanes, 2 * power + 2, bell, series, mass)
     for power in range(degree + 1, 2 * degree + 1):
         series = fma(series, -u, shifted(series))
-        _add_to(lanes, 2 * power + 2, series, mass)
-    return lowest, add_products(abs(series), doubt, errors[1])
+        _add_to(lanes, 2 * power + 2, bell, series, mass)
+    return lowest, fma(folded_products(abs(series), doubt), bell, errors[1])
 
 
 @compiled

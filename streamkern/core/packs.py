@@ -175,10 +175,14 @@ def _widen(builder: Any, pack: Any, rest: Any) -> Any:
     return _pick(builder, pack, _spread(builder, rest, LANES), [min(index, LANES) for index in range(WIDE)])
 
 
-def _add_products(builder: Any, left: Any, right: Any, sums: Any) -> Any:
-    for start in range(0, WIDE, LANES):
-        parts = (_pick(builder, pack, pack, range(start, start + LANES)) for pack in (left, right))
-        sums = _intrinsic("fmuladd")(builder, *parts, sums)
+def _folded_products(builder: Any, left: Any, right: Any) -> Any:
+    quarters = [
+        [_pick(builder, pack, pack, range(at, at + LANES)) for pack in (left, right)]
+        for at in range(0, WIDE, LANES)
+    ]
+    sums = builder.fmul(*quarters.pop())
+    while quarters:
+        sums = _intrinsic("fmuladd")(builder, *quarters.pop(), sums)
     return sums
 
 
@@ -192,7 +196,7 @@ load = _function(
 )
 store = _function(lambda floats, index, pack: types.none, _store)
 widened = _function(lambda pack, rest: PackType(WIDE), _widen)  # a pack's lanes, and `rest` in all the others
-add_products = _function(lambda left, right, sums: PackType(LANES), _add_products)  # of two wide packs
+folded_products = _function(lambda left, right: PackType(LANES), _folded_products)  # of wide packs
 lane = _function(lambda pack, index: types.float64, ir.IRBuilder.extract_element)
 zeros = constant([0.0] * LANES)
 lane_numbers = constant(range(LANES))

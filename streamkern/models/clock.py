@@ -15,7 +15,7 @@ from streamkern.core.window import LARGEST
 EPOCH = datetime(1970, 1, 1)
 EPOCH_UTC = EPOCH.replace(tzinfo=UTC)
 _EXACT = 2**52  # floats hold every whole number up to here, with room to spare
-_NUMBERS = (float, int, np.float64, np.int64)
+_NUMBERS = {float, int, np.float64, np.int64}
 _NANOSECONDS = np.dtype("M8[ns]")
 
 
@@ -38,7 +38,7 @@ def _nanoseconds(time: Any) -> int | None:
     count = (since.days * 86400 + since.seconds) * 1_000_000_000 + since.microseconds * 1000
     if not -(2**63) < count < 2**63:
         raise ValueError(f"the time {time} is outside the years 1678 to 2261")
-    return int(count)
+    return count  # type: ignore[no-any-return]
 
 
 def _in_nanoseconds(times: NDArray[Any]) -> NDArray[Any]:
@@ -52,6 +52,8 @@ def _in_nanoseconds(times: NDArray[Any]) -> NDArray[Any]:
 
 
 def _plain(time: Any) -> int | float:
+    if type(time) is float and abs(time) <= LARGEST:
+        return time
     if type(time) not in _NUMBERS and (isinstance(time, bool | np.timedelta64) or not isinstance(time, Real)):
         raise TypeError(
             f"a time must be a number, a datetime, a numpy.datetime64 or a pandas timestamp, not {time!r}"
@@ -104,13 +106,14 @@ class Clock(NamedTuple):
 
     def read(self, time: Any) -> tuple[float, int]:
         """A time as a float on this clock, and exactly as a stamp: a whole number, or else `NOT_WHOLE`."""
-        stamp = _nanoseconds(time) if self.calendar or type(time) not in _NUMBERS else None
+        calendar, origin = self
+        stamp = _nanoseconds(time) if calendar or type(time) not in _NUMBERS else None
+        if calendar and stamp is not None:
+            return (stamp - origin) / 1e9, stamp
         plain = _plain(time) if stamp is None else stamp
-        if (stamp is not None) != self.calendar:
+        if calendar or stamp is not None:
             raise self._refuse(time)
-        if self.calendar:
-            return float(plain - self.origin) / 1e9, int(plain)
-        return float(plain - self.origin), plain if isinstance(plain, int) else NOT_WHOLE
+        return float(plain - origin), plain if type(plain) is int else NOT_WHOLE
 
     def time_at(self, offset: float) -> Any:
         return (

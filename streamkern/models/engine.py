@@ -1,10 +1,9 @@
 """A windowed model without its river interface: points and queries in, in any form."""
 
-import functools
 import math
 import struct
 import warnings
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import replace
 from operator import itemgetter
 from typing import Any, cast
@@ -35,13 +34,14 @@ class Engine(WindowState):
         self._write = struct.Struct(f"{len(names)}d").pack_into
         self._pick = itemgetter(*names) if len(names) > 1 else lambda x: [x[name] for name in names]
 
-    @functools.cached_property
-    def _learn_point(self) -> Callable[..., Any]:
-        return entry(windowed.learn_point, self.head)
+    def _learn_point(self, *arguments: Any) -> Any:
+        """Replaces itself with the compiled function, as the next one does."""
+        self._learn_point = entry(windowed.learn_point, self.head)  # type: ignore[method-assign]
+        return self._learn_point(*arguments)
 
-    @functools.cached_property
-    def _estimate_point(self) -> Callable[..., Any]:
-        return entry(windowed.estimate_point, self.head)
+    def _estimate_point(self, *arguments: Any) -> Any:
+        self._estimate_point = entry(windowed.estimate_point, self.head)  # type: ignore[method-assign]
+        return self._estimate_point(*arguments)
 
     def _take(self, x: Any) -> bool:
         """Put x in hand if it has just the model's features, as plain numbers."""

@@ -1,6 +1,5 @@
 """The machinery under a Smoother: its block, its model and its clock, and the calls into compiled code."""
 
-import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
@@ -26,12 +25,28 @@ _NO_FLOATS, NO_STAMPS = np.empty(0), np.empty(0, np.int64)
 class Machine:
     """Its methods trust their arguments. `Smoother` and `Streams` check them first."""
 
+    __slots__ = (
+        "__weakref__",
+        "_address",
+        "_block",
+        "_clock",
+        "_engine",
+        "_head",
+        "_lag",
+        "_model",
+        "_plain",
+        "_routine",
+        "_settings",
+        "_step",
+    )
+
     def _start(self, settings: dict[str, Any], saved: Any = None) -> Self:
         self._settings, spec = settings, settings["model"]
         self._lag: int = ALL if settings["lag"] == "all" else settings["lag"]
         self._model = None if spec["type"] == "Adaptive" else specs.build(spec)
         self._engine: Engine | None = self._model and self._model._engine
         self._head: type[Struct] = self._engine.head if self._engine else NoModel
+        self._step: Callable[..., Any] | None = None
         if self._engine:
             self._engine.in_smoother = True
         if saved is None:
@@ -104,9 +119,9 @@ class Machine:
             self._address, self._engine.address if self._engine else 0, *arguments
         )
 
-    @functools.cached_property
-    def _step(self) -> Callable[..., Any]:
-        return entry(steps.step, self._head)
+    def _load_step(self) -> Callable[..., Any]:
+        self._step = entry(steps.step, self._head)
+        return self._step
 
     def _care(self) -> None:
         try:

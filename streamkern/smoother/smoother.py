@@ -18,7 +18,8 @@ from streamkern.smoother.checks import check_rows, check_settings
 from streamkern.smoother.estimates import STATUSES, Estimate, Estimates, Status
 from streamkern.smoother.machine import Machine
 
-_FLOATS, _WHOLES = {float, np.float64}, {int, np.int64}
+_FLOAT, _INT = np.float64, np.int64
+_EARLIEST = -LARGEST
 _new_tuple = tuple.__new__
 
 
@@ -46,6 +47,8 @@ class Smoother(Machine):
     (5.0, 'outlier')
     """
 
+    __slots__ = ()
+
     def __init__(
         self,
         model: "specs.Model | None" = None,
@@ -60,27 +63,27 @@ class Smoother(Machine):
 
     def update(self, time: Any, value: Any) -> Any:
         """Take a reading and return its `Estimate`. With a lag: of the reading `lag` back, None at first."""
-        engine, clock, offset, stamp = self._engine, self._clock, time, 0
-        number = value if type(value) in _FLOATS else as_float(value, "value")
-        if not (
-            self._plain
-            and (
-                -LARGEST <= time <= LARGEST
-                if type(time) in _FLOATS
-                else type(time) in _WHOLES and -(2**63) < time < 2**63
-            )
+        number = value if type(value) is float or type(value) is _FLOAT else as_float(value, "value")
+        kind, engine = type(time), self._engine
+        if self._plain and (
+            _EARLIEST <= time <= LARGEST
+            if kind is float or kind is _FLOAT
+            else (kind is int or kind is _INT) and -9e18 < time < 9e18
         ):
-            clock = clock or Clock.starting_at(time)
+            offset, stamp = time, 0
+        else:
+            clock = self._clock or Clock.starting_at(time)
             offset, stamp = clock.read(time)
             if not self._routine:
                 self._make_ready(clock, 1)
-        smooth, std, slope, code = self._step(
+        step = self._step or self._load_step()
+        smooth, std, slope, code = step(
             self._address, engine.address if engine else 0, offset, number, stamp, 0
         )
         if code == PAUSED:
             smooth, std, slope, code = self._resume(offset, number, stamp)
-        if self._lag and clock:
-            return memory.deliver_one(self._block, clock, time)
+        if self._lag and self._clock:
+            return memory.deliver_one(self._block, self._clock, time)
         return _new_tuple(Estimate, (time, value, smooth, std, slope, STATUSES[code]))
 
     def start_clock(self, time: Any) -> None:
