@@ -199,25 +199,25 @@ class Layout(Generic[S]):
 class Block(Generic[S]):
     """A struct and its runs in one zeroed piece of memory, which starts with `saved`."""
 
-    __slots__ = ("_words", "address", "head", "layout")
+    __slots__ = ("_bytes", "_words", "address", "head", "layout")
 
     def __init__(self, layout: Layout[S], saved: bytes | memoryview | None = None) -> None:
-        memory = np.zeros((layout.size + _CACHE_LINE) // 8)
-        skipped = -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) % _CACHE_LINE
-        self.layout, self._words = layout, memory[skipped // 8 :]
-        self.head = layout.head.from_buffer(memory.data, skipped)
-        self.address = ctypes.addressof(self.head)
+        memory = np.zeros(layout.size + _CACHE_LINE, np.uint8).data
+        start = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+        memory = memory[-start % _CACHE_LINE :][: layout.size]
+        self.layout, self._bytes, self.address = layout, memory, start + -start % _CACHE_LINE
+        self.head, self._words = layout.head.from_buffer(memory), np.frombuffer(memory)
         if saved is not None:
             if len(saved) > layout.kept_size:
                 raise ValueError("the saved state is too large for its settings")
-            self._words.data.cast("B")[: len(saved)] = saved
+            memory[: len(saved)] = saved
         self._words.view(np.int64)[layout.fields] = layout.distances
 
     def __getitem__(self, path: str) -> Floats:
         return self._words[self.layout.spans[path]]
 
     def saved(self) -> memoryview:
-        return self._words[: self.layout.kept_size // 8].data.cast("B")
+        return self._bytes[: self.layout.kept_size]
 
     def copy(self) -> Self:
         return type(self)(self.layout, self.saved())

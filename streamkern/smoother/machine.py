@@ -1,5 +1,7 @@
 """The machinery under a Smoother: its block, its model and its clock, and the calls into compiled code."""
 
+import json
+import struct
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
@@ -18,6 +20,7 @@ from streamkern.smoother.estimates import Estimates
 if TYPE_CHECKING:
     from streamkern.models.engine import Engine
 
+_FACTS = struct.Struct("<5q")  # the layout's fingerprint, the clock (-1 for none), its origin, two ring sizes
 _CHUNK = 2048  # rows that a lagged smoother queues at a time
 _NO_FLOATS, NO_STAMPS = np.empty(0), np.empty(0, np.int64)
 
@@ -69,24 +72,27 @@ class Machine:
             settings["model"].get("timescale") or 0.0,
         )
 
-    def _restore(
-        self, layout: int, clock: Any, rings: list[int], state: Any, rules: memoryview, model: memoryview
-    ) -> None:
+    def _restore(self, facts: memoryview, rules: memoryview, *model: memoryview) -> None:
+        layout, clock, origin, owed, beliefs = _FACTS.unpack(facts)
         if layout != self._fingerprint():
             raise ValueError("the state was saved by an unreleased streamkern that lays it out differently")
-        self._use(Block(memory.layout(*rings, self._lag > 0), rules))
+        self._use(Block(memory.layout(owed, beliefs, self._lag > 0), rules))
         if self._engine:
-            self._engine.load(state, model)
-        self._set_clock(clock and Clock(*clock))
+            self._engine.load(json.loads(bytes(model[0])), model[1])
+        self._set_clock(None if clock < 0 else Clock(clock == 1, origin))
         entry(journal.restore)(self._address)
 
     def _save(self) -> bytes:
-        block = memory.compacted(self._block, self._engine is None)
-        rings = block.head.owed_mask + 1, block.head.trail.mask + 1
-        state, saved = self._engine.save() if self._engine else (None, b"")
-        return saving.pack(
-            [self._settings, self._fingerprint(), self._clock, rings, state], [memory.trimmed(block), saved]
+        block = memory.compacted(self._block, self._engine is None) if self._lag else self._block
+        rules = block.head
+        facts = _FACTS.pack(
+            self._fingerprint(), *(self._clock or (-1, 0)), rules.owed_mask + 1, rules.trail.mask + 1
         )
+        parts: list[bytes | memoryview] = [facts, memory.trimmed(block)]
+        if self._engine:
+            state, saved = self._engine.save()
+            parts += json.dumps(state).encode(), saved
+        return saving.pack(self._settings, parts)
 
     def _fingerprint(self) -> int:
         return fingerprint(Rules) ^ fingerprint(self._head)

@@ -123,11 +123,7 @@ def _calendar_time(stamp: int, like: Any) -> Any:
 def compacted(block: Block[Rules], own_estimates: bool) -> Block[Rules]:
     """A queue that grew for a large batch need not be saved at that size."""
     rules = block.head
-    return (
-        resized(block, own_estimates, max(rules.queued - rules.delivered, 1), rules.trail.mask + 1)
-        if rules.lag
-        else block
-    )
+    return resized(block, own_estimates, max(rules.queued - rules.delivered, 1), rules.trail.mask + 1)
 
 
 def trimmed(block: Block[Rules]) -> memoryview:

@@ -5,6 +5,7 @@
 All little-endian. The first part is the description.
 """
 
+import functools
 import json
 import struct
 import zlib
@@ -16,10 +17,32 @@ _MAGIC, _HEADER, _CHECKSUM = b"SKRN", struct.Struct("<4sHI"), struct.Struct("<I"
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
-def pack(description: Any, blocks: Sequence[bytes | memoryview]) -> bytes:
-    parts = [_encode(description).encode(), *blocks]
-    lengths = struct.pack(f"<{len(parts)}Q", *map(len, parts))
-    body = b"".join([_HEADER.pack(_MAGIC, FORMAT_VERSION, len(parts)), lengths, *parts])
+class Shared(dict[str, Any]):
+    """A description that many states have in common. It is encoded once, so it must never change."""
+
+    @functools.cached_property
+    def encoded(self) -> bytes:
+        return _encode(self).encode()
+
+
+@functools.lru_cache(64)
+def _shared(encoded: bytes) -> Shared:
+    return Shared(json.loads(encoded))
+
+
+def pack(description: dict[str, Any], blocks: Sequence[bytes | memoryview]) -> bytes:
+    parts = [
+        description.encoded if isinstance(description, Shared) else _encode(description).encode(),
+        *blocks,
+    ]
+    body = b"".join(
+        [
+            struct.pack(
+                f"{_HEADER.format}{len(parts)}Q", _MAGIC, FORMAT_VERSION, len(parts), *map(len, parts)
+            ),
+            *parts,
+        ]
+    )
     return body + _CHECKSUM.pack(zlib.crc32(body))
 
 
@@ -40,4 +63,5 @@ def unpack(data: bytes | bytearray | memoryview) -> tuple[Any, list[memoryview]]
     for length in struct.unpack_from(f"<{count}Q", view, _HEADER.size):
         parts.append(view[start : start + length])
         start += length
-    return json.loads(str(parts[0], "ascii")), parts[1:]
+    described = bytes(parts[0])
+    return _shared(described) if len(described) < 1000 else json.loads(described), parts[1:]

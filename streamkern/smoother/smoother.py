@@ -189,9 +189,9 @@ class Smoother(Machine):
     def from_bytes(cls, data: bytes | bytearray | memoryview) -> Self:
         """The Smoother that `to_bytes` saved, to the bit."""
         description, blocks = saving.unpack(data)
-        if not isinstance(description, list):
+        if "model" not in description:
             raise ValueError("this saved state holds many streams, not one Smoother")
-        return object.__new__(cls)._start(description[0], (*description[1:], *blocks))
+        return object.__new__(cls)._start(description, blocks)
 
     def __reduce__(self) -> tuple[Any, tuple[bytes]]:
         return type(self).from_bytes, (self.to_bytes(),)

@@ -115,7 +115,7 @@ class Streams(MutableMapping[Any, Smoother]):
         cls, data: bytes | bytearray | memoryview, make: Callable[[Any], Smoother], limit: int | None = None
     ) -> Self:
         description, parts = saving.unpack(data)
-        if not isinstance(description, dict):
+        if "keys" not in description:
             raise ValueError("this saved state holds one Smoother, not many streams")
         streams = cls(make, limit)
         streams._smoothers = dict(zip(description["keys"], map(Smoother.from_bytes, parts), strict=True))
