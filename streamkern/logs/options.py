@@ -9,7 +9,7 @@ MAX_LINE_BYTES = 4 << 20
 MAX_DOCUMENT_BYTES = 1 << 30  # a JSON document or a workbook, unpacked: these are held whole
 MAX_COLUMNS = 4096
 MAX_JSON_DEPTH = 32
-MAX_STREAMS = 8_000  # at about 20 KB each, a replay stays under 500 MB
+MAX_STREAMS = 20_000
 
 PathLike = str | os.PathLike[str]
 

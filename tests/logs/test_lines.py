@@ -137,7 +137,7 @@ def test_a_gzip_file_that_ends_early_gives_what_it_holds(saved):
         (
             lambda: "k,v\n" + "".join(f"s{n},1\n" for n in range(8_001)),
             {"by": "k"},
-            "more than 8,000 streams",
+            "more than 20,000 streams",
         ),
     ],
 )

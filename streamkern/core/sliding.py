@@ -1,0 +1,127 @@
+"""Taking the oldest point out of the factor: a rank-one update of the rest by its column.
+
+An update, unlike a downdate, only adds to the pivots, so it cannot break down. A large factor costs what it
+takes to read it, so the same pass also adds the newest point and starts the solve for the targets.
+"""
+
+from streamkern.core.cholesky import NEGLIGIBLE, Factor, any_of, solve_tile, subtract_below
+from streamkern.core.jit import compiled, inlined
+from streamkern.core.packs import LANES, Pack, fma, lane, lane_numbers, load, store, total, where, zeros
+from streamkern.core.structs import Run, Struct, struct
+from streamkern.core.window import Window, next_pack, slot_of
+
+
+@struct
+class Arrival(Struct):
+    """A point that has been pushed, and is not yet in the factor."""
+
+    pending: int
+    solved: int  # whether its covariances have been through `forward` already
+    variance: float
+    noise: float
+    pivot: float  # found by the pass
+
+
+@inlined
+def _add_entries(factor: Factor, capacity: int, block: int, slot: int, solved: Pack) -> Pack:
+    """Write the arrival's row in a block of columns, and return those entries."""
+    entries = solved * load(factor.inverse_pivots, block)
+    for k in range(LANES):
+        factor.lower[(block + k) * capacity + slot] = lane(entries, k)
+    return entries
+
+
+@inlined
+def _rotate_tile(
+    factor: Factor, capacity: int, block: int, progress: float
+) -> tuple[Pack, Pack, Pack, float]:
+    """Update a diagonal tile and its pivots. A column keeps a share of itself and takes one of `carried`."""
+    lower, tile, rest = factor.lower, block * capacity + block, load(factor.carried, block)
+    heads = solve_tile(lower, tile, capacity, rest, NEGLIGIBLE)
+    ratios = heads * load(factor.inverse_pivots, block)
+    gains, before = heads * ratios, zeros() + progress
+    for k in range(LANES - 1):
+        before += where(lane_numbers() > k, lane(gains, k), 0.0)
+    after = before + gains
+    keep, take = before / after, ratios / after
+    store(factor.inverse_pivots, block, load(factor.inverse_pivots, block) * keep)
+    for k in range(LANES - 1):
+        old, taken = load(lower, tile + k * capacity), where(lane_numbers() > k, rest, 0.0) * lane(take, k)
+        store(lower, tile + k * capacity, fma(old, lane(keep, k), taken))
+        rest = fma(old, -lane(heads, k), rest)
+    return heads, keep, take, lane(after, LANES - 1)
+
+
+@inlined
+def _rotate_below(
+    factor: Factor,
+    capacity: int,
+    block: int,
+    packs: int,
+    first: int,
+    by: tuple[Pack, Pack, Pack, Pack, Pack],
+    row: Run[float],
+    targets: Run[float],
+) -> None:
+    """Four columns of a block, from its `first`. `row` is solved with the old, and `targets` with the new."""
+    (heads, keep, take, row_heads, target_heads), lower, carried, start = (
+        by,
+        factor.lower,
+        factor.carried,
+        block,
+    )
+    for _ in range(packs):
+        start = next_pack(start, capacity)
+        rest, row_rest, target_rest = load(carried, start), load(row, start), load(targets, start)
+        for k in range(first, first + 4):
+            at = (block + k) * capacity + start
+            old = load(lower, at)
+            new = fma(old, lane(keep, k), rest * lane(take, k))
+            store(lower, at, new)
+            rest, row_rest = fma(old, -lane(heads, k), rest), fma(old, -lane(row_heads, k), row_rest)
+            target_rest = fma(new, -lane(target_heads, k), target_rest)
+        store(carried, start, rest)
+        store(row, start, row_rest)
+        store(targets, start, target_rest)
+
+
+@compiled
+def slide(
+    factor: Factor, window: Window, gone: int, arrival: Arrival, row: Run[float], targets: Run[float]
+) -> None:
+    """Remove the point just popped from the slot `gone`, and add the arrival, whose covariances are `row`.
+
+    `targets` gets what `forward` with the new factor would give, to the bit.
+    """
+    lower, capacity, progress = factor.lower, window.capacity, factor.inverse_pivots[gone]
+    block, newest, explained = gone & -LANES, slot_of(window, window.count - 1), zeros()
+    for start in range(0, capacity, LANES):
+        store(factor.carried, start, load(lower, gone * capacity + start))
+        if arrival.pending:
+            store(lower, newest * capacity + start, zeros())
+    for below in range(((gone & (LANES - 1)) + window.count) >> 3, -1, -1):
+        tile, row_heads = block * capacity + block, zeros()
+        if arrival.pending:
+            solved = load(row, block)
+            if not arrival.solved:
+                solved = row_heads = solve_tile(lower, tile, capacity, solved, NEGLIGIBLE * arrival.variance)
+            solved = solved if below else where(lane_numbers() < newest - block, solved, 0.0)
+            explained = fma(_add_entries(factor, capacity, block, newest, solved), solved, explained)
+            factor.carried[newest] = (
+                factor.carried[newest] if block != gone & -LANES else lower[gone * capacity + newest]
+            )
+            if below == 0:
+                arrival.pivot = arrival.variance - total(explained) + arrival.noise
+                factor.inverse_pivots[newest] = 1.0 / max(arrival.pivot, 0.5 * arrival.noise)
+        heads, keep, take, progress = _rotate_tile(factor, capacity, block, progress)
+        target_heads = solve_tile(lower, tile, capacity, load(targets, block), 0.0)
+        store(targets, block, target_heads)
+        if any_of(heads):
+            by = heads, keep, take, row_heads, target_heads
+            _rotate_below(factor, capacity, block, below, 0, by, row, targets)
+            _rotate_below(factor, capacity, block, below, 4, by, row, targets)
+        else:
+            subtract_below(lower, capacity, block, below, row_heads, row)
+            subtract_below(lower, capacity, block, below, target_heads, targets)
+        block = next_pack(block, capacity)
+    arrival.pending = 0
