@@ -135,7 +135,7 @@ def test_a_gzip_file_that_ends_early_gives_what_it_holds(saved):
         (lambda: '{"a":' * 40 + "1" + "}" * 40, {}, "nested more than 32"),
         (lambda: "[" * 100_000, {}, "nested more than 32"),
         (
-            lambda: "k,v\n" + "".join(f"s{n},1\n" for n in range(8_001)),
+            lambda: "k,v\n" + "".join(f"s{n},1\n" for n in range(20_001)),
             {"by": "k"},
             "more than 20,000 streams",
         ),

@@ -113,7 +113,7 @@ class Series:
             )
         used = (roles == _READING) & np.isin(records.status, _USED)
         earlier = self.latest or [0, np.nan, 0]
-        columns = (ticks(records.time), records.raw, records.status)
+        columns: list[NDArray[Any]] = [ticks(records.time), records.raw, records.status]
         time, raw, status = (
             np.insert(column[used], 0, old) for column, old in zip(columns, earlier, strict=True)
         )
