@@ -15,11 +15,15 @@ MAX_FEATURES = 2000
 PerFeature = Duration | Sequence[Duration] | Mapping[Any, Duration] | Floats
 
 
+def is_absent(value: Any) -> bool:
+    return value is None or type(value).__name__ == "NAType"  # pandas.NA
+
+
 def as_float(value: Any, name: str) -> float:
     """A number as a float, and None as NaN."""
     if isinstance(value, float) or (isinstance(value, int) and -LARGEST <= value <= LARGEST):
         return float(value)
-    if value is None or type(value).__name__ == "NAType":
+    if is_absent(value):
         return math.nan
     if (
         isinstance(value, str | bytes | complex | np.datetime64 | np.timedelta64)

@@ -11,7 +11,7 @@ from river import base
 
 from streamkern.models.clock import Clock
 from streamkern.models.durations import whole
-from streamkern.models.features import as_float, as_frame
+from streamkern.models.features import as_float, as_frame, is_absent
 from streamkern.smoother.smoother import Smoother
 from streamkern.smoother.streams import Streams
 
@@ -98,7 +98,7 @@ class Sensors(SmoothingPiece):
         return clock, time, readings
 
     def _is_reading(self, group: tuple[Hashable, ...], name: Hashable, value: Any) -> bool:
-        if value is None:
+        if is_absent(value):
             return (group, name) in self._streams
         return isinstance(value, float | Real) and not isinstance(value, bool)
 

@@ -143,7 +143,8 @@ class Machine:
 
     def _step_rows(self, arrays: tuple[NDArray[Any], ...], row: int, end: int) -> None:
         """`arrays` are those of `steps.step_rows`."""
-        while (row := self._call(steps.step_rows, *arrays, row, end)) < end:
+        run, engine = entry(steps.step_rows, self._head), self._engine
+        while (row := run(self._address, engine.address if engine else 0, *arrays, row, end)) < end:
             self._care()
 
     def _update_checked(

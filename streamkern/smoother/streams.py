@@ -126,25 +126,25 @@ def update_each(
     smoothers: list[Smoother], counts: Numbers, times: NDArray[Any], values: NDArray[Any], asked: NDArray[Any]
 ) -> Estimates | list[Estimates]:
     """Give each smoother its run of the rows. With any lag among them, each one's estimates come apart."""
-    ends = np.cumsum(counts)
-    runs = [slice(end - count, end) for end, count in zip(ends.tolist(), counts.tolist(), strict=True)]
-    clocks = [
-        smoother._clock or Clock.starting_at(times[run.start])
-        for smoother, run in zip(smoothers, runs, strict=True)
-    ]
+    bounds = [0, *np.cumsum(counts).tolist()]
+    runs = list(zip(smoothers, bounds, bounds[1:], strict=False))
+    clocks = [smoother._clock or Clock.starting_at(times[start]) for smoother, start, _ in runs]
     offsets = Clock.offsets_of_each(clocks, counts, times)
-    for smoother, run in zip(smoothers, runs, strict=True):
-        if smoother._engine:
-            smoother._engine.refuse_overflow(run.stop - run.start)
+    if not all(smoother._routine for smoother in smoothers):
+        for smoother, start, end in runs:
+            if smoother._engine:
+                smoother._engine.refuse_overflow(end - start)
+        for smoother, clock in zip(smoothers, clocks, strict=True):
+            smoother._set_clock(clock)
     if any(smoother._lag for smoother in smoothers):
         return [
-            smoother._update_checked(clock, times[run], offsets[run], values[run], asked[run])
-            for smoother, clock, run in zip(smoothers, clocks, runs, strict=True)
+            smoother._update_checked(
+                clock, times[start:end], offsets[start:end], values[start:end], asked[start:end]
+            )
+            for (smoother, start, end), clock in zip(runs, clocks, strict=True)
         ]
     results, codes = np.empty((3, len(times))), np.empty(len(times), np.uint8)
     arrays = offsets, values, NO_STAMPS, asked, results.ravel(), codes
-    for smoother, clock, run in zip(smoothers, clocks, runs, strict=True):
-        if smoother._clock is None:
-            smoother._set_clock(clock)
-        smoother._step_rows(arrays, run.start, run.stop)
+    for smoother, start, end in runs:
+        smoother._step_rows(arrays, start, end)
     return Estimates(times, values, results[0], results[1], results[2], codes)

@@ -327,3 +327,38 @@ def test_a_ramp_that_ended_during_a_gap():
 def test_stamps_from_the_future_do_not_block_a_span():
     times = np.r_[:100, 1e9, 1e9 + 1, 100:3000]
     assert last(flat(span=20, window=None), zip(times, times % 1e9, strict=True)).smooth == 2989
+
+
+def test_a_first_reading_from_before_the_clock_was_set():
+    times, truth = np.r_[0, 1.8e9 + np.arange(299)], 5 * np.sin(np.arange(300) / 20)
+    assert np.std(sk.smooth(times, truth + 0.1 * noise(300)).smooth - truth) < 0.1
+
+
+def test_a_spike_at_the_end_of_a_burst_of_readings():
+    rows, values = np.arange(200), 5 + 0.1 * noise(200)
+    values[104] = 9000
+    assert sk.smooth(rows // 5 * 60 + rows % 5, values, lag="all").smooth == pytest.approx(5, abs=0.5)
+
+
+def test_a_one_row_spike_among_held_readings():
+    values = 0.1 * noise(100, 1).repeat(10)
+    values[389] = 85
+    assert in_turn(values, lag="all").smooth == pytest.approx(0, abs=0.5)
+
+
+def test_a_mild_outlier_does_not_vouch_for_a_huge_one():
+    values = 5 + 0.1 * noise(200)
+    values[100:102] = 5.6, 9000
+    assert in_turn(values).smooth == pytest.approx(5, abs=0.5)
+
+
+def test_a_flood_that_levels_off_is_not_overshot():
+    rng = np.random.default_rng(65)
+    times = np.cumsum(rng.exponential(1, 200))
+    truth = 1 + 30 * np.clip((times - 100) / 10, 0, 1) ** 2
+    assert sk.smooth(times, truth + rng.normal(0, 0.1, 200)).smooth.max() < 32
+
+
+def test_the_band_spans_an_unconfirmed_jump_during_a_dropout():
+    found = in_turn(np.r_[5 + 0.1 * noise(100), 850, 850, [np.nan] * 40])[-1]
+    assert abs(found.smooth - 5) < 1.96 * found.std

@@ -44,7 +44,7 @@ class Gate(Struct):
     run: Suspects
     followed: int
     kind: int
-    held_share: float  # of recent readings
+    short_share: float  # of recent readings, those in runs that turned back
     shape: int
     large: int
     first_size: float
@@ -102,14 +102,15 @@ def hold(gate: Gate, time: float, value: float, offset: float, square: float, no
 
 
 @inlined
-def note(gate: Gate, held: bool) -> None:
-    gate.held_share += (held - gate.held_share) * (1 / 64)
+def note_reading(gate: Gate) -> None:
+    gate.short_share *= 63 / 64
 
 
 @inlined
 def is_habit(gate: Gate) -> bool:
-    """Whether short runs fill too much of the stream to be glitches."""
-    return gate.held_share > (0.25 if gate.run.length > 1 else 0.4)
+    """Note a run that turned back, and say whether such runs fill too much of the stream to be glitches."""
+    gate.short_share += gate.run.length / 64
+    return gate.short_share > (0.25 if gate.run.length > 1 else 0.4)
 
 
 @inlined

@@ -35,6 +35,9 @@ class Pace(Struct):
     usual: float
     lately: float
     last: float
+    brisk: int  # gaps in a row that were far shorter than usual
+    pause: float  # the latest gap that was much longer than the one before it
+    routine: int  # whether it was the same as the pause before
     tick: float  # the latest gap that was much like the one before it
     regularity: float  # the share of such gaps lately
 
@@ -100,8 +103,11 @@ def keep_pace(pace: Pace, gap: float) -> None:
         return
     if pace.ties:
         gap, pace.ties = gap / (pace.ties + 1), 0.0
-    if pace.gaps == 0.0:
-        pace.usual = pace.lately = gap
+    pace.brisk = pace.brisk + 1 if 20 * gap < pace.usual else 0
+    if pace.gaps == 0.0 or pace.brisk >= (2 if pace.gaps < 8 else 16):
+        pace.usual, pace.lately, pace.gaps, pace.brisk = gap, gap, 0.0, 0
+    if gap > 3 * pace.last:
+        pace.routine, pace.pause = abs(gap - pace.pause) < 0.05 * gap, gap
     pace.gaps = min(pace.gaps + 1, 256.0)
     ticked = abs(gap - pace.last) < 0.05 * gap
     pace.last, pace.tick = gap, gap if ticked else pace.tick
@@ -113,10 +119,12 @@ def keep_pace(pace: Pace, gap: float) -> None:
 
 
 @inlined
-def vouches(pace: Pace, silence: float) -> bool:
+def vouches(pace: Pace, silence: float, readings: int) -> bool:
     """Whether a silence after a jump shows that it was real, as with a sensor that reports on change.
 
-    From one that reports strictly by the clock, a silence is a dropout.
+    From one that reports strictly by the clock it is a dropout, and between bursts it is routine.
     """
     unusual = 4 * pace.tick if pace.regularity > 0.25 else 12 * pace.usual
+    if readings == 1:
+        unusual = math.inf if pace.routine else 3 * unusual
     return 0 < unusual < silence and pace.regularity < 0.9

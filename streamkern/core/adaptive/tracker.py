@@ -66,11 +66,14 @@ def _end_run(
     offset, _, far = _compare(tracker, time, value)
     departure, length = offset - door.run_offset, door.run.length
     if not far and abs(offset) < 0.8 * abs(departure):  # back on the old track
-        silence = (time - lane(door.run.times, length - 1)) / (1 if length > 1 else 3)
-        real = noise.vouches(tracker.pace, silence) or gate.is_habit(door)
+        silence = time - lane(door.run.times, length - 1)
+        real = gate.is_habit(door) or noise.vouches(tracker.pace, silence, length)
         kept = real or gate.is_usually_real(door)
         gate.count(door, real)
         _close_run(tracker, options, trail, outcome, kept)
+    elif not door.followed and abs(offset) > 30 * abs(door.offset):  # too much larger to be part of it
+        gate.count(door, False)
+        _close_run(tracker, options, trail, outcome, False)
     elif (
         length > 1
         and door.followed
@@ -96,10 +99,10 @@ def _doubt(
 
 
 @inlined
-def _is_expected_jump(tracker: Tracker, time: float, offset: float) -> bool:
-    """Whether a reading carries on a surge, or shows that a slope ended during a gap."""
+def _is_expected_jump(tracker: Tracker, time: float, offset: float, far: bool) -> bool:
+    """Whether a reading carries on a surge, or shows that a slope has ended."""
     gap = time - tracker.belief.time
-    stopped = gap > 8 * tracker.pace.usual and -1.1 < offset / (gap * tracker.belief.slope) < -0.1
+    stopped = (far or gap > 8 * tracker.pace.usual) and -1.1 < offset / (gap * tracker.belief.slope) < -0.1
     return tracker.gate.run.length == 0 and (0.5 < offset / tracker.surge < 4.0 or stopped)
 
 
@@ -112,9 +115,9 @@ def _judge(
         _end_run(tracker, options, trail, outcome, time, value)
     offset, square, far = _compare(tracker, time, value)
     back_down = outcome.closed.length > 0 and far and abs(offset + door.run_offset) < 0.5 * abs(offset)
-    expected = back_down or (quick and _is_expected_jump(tracker, time, offset))
+    expected = back_down or (quick and _is_expected_jump(tracker, time, offset, far))
     outcome.believed = not options.robust or expected or not (far or door.run.length)
-    gate.note(door, not outcome.believed)
+    gate.note_reading(door)
     if outcome.believed:
         learn(tracker, options, trail, time, value, expected or (far and quick))
         outcome.afresh = back_down or (tracker.readings == WARM_UP and noise.began_badly(tracker.noise))
@@ -164,6 +167,8 @@ def run_outlook(tracker: Tracker, time: float) -> Outlook:
     latest = lane(door.run.times, door.run.length - 1)
     level, variance = extrapolate(tracker.belief, latest)
     growth = forecast(tracker.belief, max(time, latest))[1] - variance
+    if time > latest:  # it may yet prove a glitch
+        growth += 0.3 * door.run_offset * door.run_offset
     if time < latest and door.shape != gate.LEVEL:
         index = door.run.length - 1
         while lane(door.run.times, index) > time:
