@@ -28,16 +28,30 @@ NEGLIGIBLE = 1e-60
 
 @struct
 class Factor(Struct):
-    lower: Run[float]  # capacity × capacity, column by column
+    lower: Run[float]  # capacity × capacity; see `place`
     inverse_pivots: Run[float]  # D⁻¹
     carried: Run[float]
 
 
 @inlined
-def solve_tile(lower: Run[float], tile: int, capacity: int, heads: Pack, negligible: float) -> Pack:
+def place(capacity: int, block: int, k: int, start: int) -> int:
+    """Where the pack of rows from `start` lies, in column k of a block.
+
+    Four columns are interleaved pack by pack, so that a sweep down them reads memory in order.
+    """
+    return (block + (k & 4)) * capacity + 4 * start + (k & 3) * LANES
+
+
+@inlined
+def place_of(capacity: int, column: int, row: int) -> int:
+    return place(capacity, column & -LANES, column & (LANES - 1), row & -LANES) + (row & (LANES - 1))
+
+
+@inlined
+def solve_tile(lower: Run[float], block: int, capacity: int, heads: Pack, negligible: float) -> Pack:
     """Forward substitution within a tile on the diagonal."""
     for k in range(LANES - 1):
-        heads = fma(load(lower, tile + k * capacity), -lane(heads, k), heads)
+        heads = fma(load(lower, place(capacity, block, k, block)), -lane(heads, k), heads)
     return where(abs(heads) > negligible, heads, 0.0)
 
 
@@ -51,12 +65,12 @@ def subtract_below(
     lower: Run[float], capacity: int, block: int, packs: int, heads: Pack, vector: Run[float]
 ) -> None:
     """Subtract a block of columns times `heads` from the `packs` packs that follow its diagonal tile."""
-    start, columns = block, block * capacity
+    start = block
     for _ in range(packs if any_of(heads) else 0):
         start = next_pack(start, capacity)
         rest = load(vector, start)
         for k in range(LANES):
-            rest = fma(load(lower, columns + k * capacity + start), -lane(heads, k), rest)
+            rest = fma(load(lower, place(capacity, block, k, start)), -lane(heads, k), rest)
         store(vector, start, rest)
 
 
@@ -66,7 +80,7 @@ def forward(factor: Factor, window: Window, vector: Run[float], negligible: floa
     lower, capacity = factor.lower, window.capacity
     block, packs = packs_from(window, 0)
     for below in range(packs - 1, -1, -1):
-        heads = solve_tile(lower, block * capacity + block, capacity, load(vector, block), negligible)
+        heads = solve_tile(lower, block, capacity, load(vector, block), negligible)
         store(vector, block, heads)
         subtract_below(lower, capacity, block, below, heads, vector)
         block = next_pack(block, capacity)
@@ -78,12 +92,12 @@ def _products_below(
 ) -> tuple[float, float, float, float]:
     """Four columns of a block, from its `first`, times `vector`, over the packs after the diagonal tile."""
     a, b, c, d = zeros(), zeros(), zeros(), zeros()
-    start, columns = block, (block + first) * capacity
+    start = block
     for _ in range(packs):
         start = next_pack(start, capacity)
-        known, at = load(vector, start), columns + start
-        a, b = fma(load(lower, at), known, a), fma(load(lower, at + capacity), known, b)
-        c, d = fma(load(lower, at + 2 * capacity), known, c), fma(load(lower, at + 3 * capacity), known, d)
+        known, at = load(vector, start), place(capacity, block, first, start)
+        a, b = fma(load(lower, at), known, a), fma(load(lower, at + LANES), known, b)
+        c, d = fma(load(lower, at + 2 * LANES), known, c), fma(load(lower, at + 3 * LANES), known, d)
     return total(a), total(b), total(c), total(d)
 
 
@@ -101,7 +115,7 @@ def backward(factor: Factor, window: Window, vector: Run[float], oldest: int) ->
         for k in range(LANES - 1, -1, -1):
             value, column = (
                 vector[block + k] * factor.inverse_pivots[block + k] - sums[k],
-                (block + k) * capacity,
+                place(capacity, block, k, block) - block,
             )
             for row in range(block + LANES - 1, block + k, -1):
                 value -= lower[column + row] * vector[row]
@@ -137,7 +151,7 @@ def extend(factor: Factor, window: Window, solved: Run[float], pivot: float) -> 
     lower, capacity, row = factor.lower, window.capacity, slot_of(window, window.count)
     for age in range(window.count):
         slot = slot_of(window, age)
-        lower[slot * capacity + row] = solved[slot] * factor.inverse_pivots[slot]
+        lower[place_of(capacity, slot, row)] = solved[slot] * factor.inverse_pivots[slot]
     for start in range(0, capacity, LANES):
-        store(lower, row * capacity + start, zeros())
+        store(lower, place_of(capacity, row, start), zeros())
     factor.inverse_pivots[row] = 1.0 / pivot

@@ -4,7 +4,7 @@ An update, unlike a downdate, only adds to the pivots, so it cannot break down. 
 takes to read it, so the same pass also adds the newest point and starts the solve for the targets.
 """
 
-from streamkern.core.cholesky import NEGLIGIBLE, Factor, any_of, solve_tile, subtract_below
+from streamkern.core.cholesky import NEGLIGIBLE, Factor, any_of, place, place_of, solve_tile, subtract_below
 from streamkern.core.jit import compiled, inlined
 from streamkern.core.packs import LANES, Pack, fma, lane, lane_numbers, load, store, total, where, zeros
 from streamkern.core.structs import Run, Struct, struct
@@ -27,7 +27,7 @@ def _add_entries(factor: Factor, capacity: int, block: int, slot: int, solved: P
     """Write the arrival's row in a block of columns, and return those entries."""
     entries = solved * load(factor.inverse_pivots, block)
     for k in range(LANES):
-        factor.lower[(block + k) * capacity + slot] = lane(entries, k)
+        factor.lower[place(capacity, block, k, slot & -LANES) + (slot & (LANES - 1))] = lane(entries, k)
     return entries
 
 
@@ -36,8 +36,8 @@ def _rotate_tile(
     factor: Factor, capacity: int, block: int, progress: float
 ) -> tuple[Pack, Pack, Pack, float]:
     """Update a diagonal tile and its pivots. A column keeps a share of itself and takes one of `carried`."""
-    lower, tile, rest = factor.lower, block * capacity + block, load(factor.carried, block)
-    heads = solve_tile(lower, tile, capacity, rest, NEGLIGIBLE)
+    lower, rest = factor.lower, load(factor.carried, block)
+    heads = solve_tile(lower, block, capacity, rest, NEGLIGIBLE)
     ratios = heads * load(factor.inverse_pivots, block)
     gains, before = heads * ratios, zeros() + progress
     for k in range(LANES - 1):
@@ -46,8 +46,11 @@ def _rotate_tile(
     keep, take = before / after, ratios / after
     store(factor.inverse_pivots, block, load(factor.inverse_pivots, block) * keep)
     for k in range(LANES - 1):
-        old, taken = load(lower, tile + k * capacity), where(lane_numbers() > k, rest, 0.0) * lane(take, k)
-        store(lower, tile + k * capacity, fma(old, lane(keep, k), taken))
+        old, taken = (
+            load(lower, place(capacity, block, k, block)),
+            where(lane_numbers() > k, rest, 0.0) * lane(take, k),
+        )
+        store(lower, place(capacity, block, k, block), fma(old, lane(keep, k), taken))
         rest = fma(old, -lane(heads, k), rest)
     return heads, keep, take, lane(after, LANES - 1)
 
@@ -74,7 +77,7 @@ def _rotate_below(
         start = next_pack(start, capacity)
         rest, row_rest, target_rest = load(carried, start), load(row, start), load(targets, start)
         for k in range(first, first + 4):
-            at = (block + k) * capacity + start
+            at = place(capacity, block, k, start)
             old = load(lower, at)
             new = fma(old, lane(keep, k), rest * lane(take, k))
             store(lower, at, new)
@@ -96,25 +99,25 @@ def slide(
     lower, capacity, progress = factor.lower, window.capacity, factor.inverse_pivots[gone]
     block, newest, explained = gone & -LANES, slot_of(window, window.count - 1), zeros()
     for start in range(0, capacity, LANES):
-        store(factor.carried, start, load(lower, gone * capacity + start))
+        store(factor.carried, start, load(lower, place_of(capacity, gone, start)))
         if arrival.pending:
-            store(lower, newest * capacity + start, zeros())
+            store(lower, place_of(capacity, newest, start), zeros())
     for below in range(((gone & (LANES - 1)) + window.count) >> 3, -1, -1):
-        tile, row_heads = block * capacity + block, zeros()
+        row_heads = zeros()
         if arrival.pending:
             solved = load(row, block)
             if not arrival.solved:
-                solved = row_heads = solve_tile(lower, tile, capacity, solved, NEGLIGIBLE * arrival.variance)
+                solved = row_heads = solve_tile(lower, block, capacity, solved, NEGLIGIBLE * arrival.variance)
             solved = solved if below else where(lane_numbers() < newest - block, solved, 0.0)
             explained = fma(_add_entries(factor, capacity, block, newest, solved), solved, explained)
             factor.carried[newest] = (
-                factor.carried[newest] if block != gone & -LANES else lower[gone * capacity + newest]
+                factor.carried[newest] if block != gone & -LANES else lower[place_of(capacity, gone, newest)]
             )
             if below == 0:
                 arrival.pivot = arrival.variance - total(explained) + arrival.noise
                 factor.inverse_pivots[newest] = 1.0 / max(arrival.pivot, 0.5 * arrival.noise)
         heads, keep, take, progress = _rotate_tile(factor, capacity, block, progress)
-        target_heads = solve_tile(lower, tile, capacity, load(targets, block), 0.0)
+        target_heads = solve_tile(lower, block, capacity, load(targets, block), 0.0)
         store(targets, block, target_heads)
         if any_of(heads):
             by = heads, keep, take, row_heads, target_heads

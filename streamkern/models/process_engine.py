@@ -9,6 +9,7 @@ import numpy as np
 
 from streamkern import kernels
 from streamkern.core import covariance, process
+from streamkern.core.cholesky import place_of
 from streamkern.core.evidence import differentiate, innovations
 from streamkern.core.jit import entry
 from streamkern.core.packs import LANES
@@ -66,6 +67,10 @@ def _kind_and_shape(part: kernels.Stationary) -> tuple[int, float]:
     if isinstance(part, kernels.Periodic):
         return covariance.PERIODIC, seconds(part.period)
     return covariance.RBF, 0.0
+
+
+def _places(block: Block[Process], columns: Any, rows: Any) -> Any:
+    return place_of(block.head.window.capacity, columns[:, None], rows)
 
 
 def _with_parts(kernel: Any, parts: list[kernels.Stationary]) -> Any:
@@ -161,10 +166,10 @@ class ProcessEngine(Engine):
         """The factor is copied, not made again."""
         old, slots, count = self.block, self.slots(), self.count
         new = self._lay(self.points(), compute=False)
-        old_lower, new_lower = (
-            block["factor.lower"].reshape(block.head.window.capacity, -1) for block in (old, new)
-        )
-        new_lower[:count, :count] = old_lower[np.ix_(slots, slots)]
+        for start in range(0, count, 256):  # a part at a time, to keep the index arrays small
+            ages = np.arange(start, min(start + 256, count))
+            source = _places(old, slots[ages], slots)
+            new["factor.lower"][_places(new, ages, np.arange(count))] = old["factor.lower"][source]
         new["factor.inverse_pivots"][:count] = old["factor.inverse_pivots"][slots]
         new.head.floor = old.head.floor
         return new
