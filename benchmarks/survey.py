@@ -54,7 +54,7 @@ def compare(name, ours, peer, theirs, items, warm=1100, single=True):
 
 def regressors():
     for features in 1, 5, 50:
-        x, y = table(LONGEST, features)
+        (x, y), many = table(LONGEST, features), f"{features} feature{'s' * (features > 1)}"
         feed, width = partial(predict_and_learn, rows=as_dicts(x), y=y), 0.3 * features**0.75
 
         def numpy_cost(feed=feed, features=features, width=width, **shape):
@@ -66,7 +66,7 @@ def regressors():
         for shape in shapes:
             label = ", ".join(f"{name} {value}" for name, value in shape.items())
             compare(
-                f"NW, {features} features, {label}",
+                f"NW, {many}, {label}",
                 feed(partial(sk.NadarayaWatson, width, **shape)),
                 "NumPy",
                 numpy_cost(**shape),
@@ -74,15 +74,13 @@ def regressors():
             )
         baseline = numpy_cost()
         compare(
-            f"NW, {features} features, span",
+            f"NW, {many}, span",
             feed(partial(sk.NadarayaWatson, width, window=None, span=1000), timed=True),
             "NumPy",
             baseline,
             500,
         )
-        compare(
-            f"NW, {features} features, self-tuning", feed(sk.NadarayaWatson), "NumPy, fixed", baseline, 3000
-        )
+        compare(f"NW, {many}, self-tuning", feed(sk.NadarayaWatson), "NumPy, fixed", baseline, 3000)
         scipy = per_item(feed(partial(peers.ScipyRankOne, 256, 3 * width, 0.04)), 260, 100, 2)
         named = {
             "RBF": kernels.RBF(3 * width, 1.0),
@@ -95,7 +93,7 @@ def regressors():
             )
         for name, kernel in named.items():
             compare(
-                f"GP, {features} features, {name}",
+                f"GP, {many}, {name}",
                 feed(partial(sk.GaussianProcess, kernel, noise=0.04)),
                 "SciPy",
                 scipy,
@@ -103,9 +101,9 @@ def regressors():
                 300,
             )
         spanned = partial(sk.GaussianProcess, named["RBF"], noise=0.04, window=None, span=256)
-        compare(f"GP, {features} features, span", feed(spanned, timed=True), "SciPy", scipy, 300, 300)
+        compare(f"GP, {many}, span", feed(spanned, timed=True), "SciPy", scipy, 300, 300)
         compare(
-            f"GP, {features} features, self-tuning",
+            f"GP, {many}, self-tuning",
             feed(sk.GaussianProcess),
             "SciPy, fixed",
             scipy,
