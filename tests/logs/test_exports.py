@@ -47,6 +47,7 @@ def test_keys_that_are_epochs_or_row_numbers(values_of, times_of):
 
 def test_a_document_with_a_record_on_each_line(values_of):
     assert values_of('{"name":"x","feeds":[\n{"v":1},\n{"v":3},\n{"v":2}]}') == {"v": [1, 3, 2]}
+    assert values_of('{"name":"x","feeds":[{"v":1},\n{"v":3},\n{"v":2}]}') == {"v": [1, 3, 2]}
 
 
 def test_start_times_of_channels_are_not_their_names(values_of):

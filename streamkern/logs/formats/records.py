@@ -53,7 +53,7 @@ def is_document(lines: Sequence[str]) -> bool:
         return True
     first = record_in(lines[0].encode())
     if first is None:
-        opens_list = lines[0][0] == "[" or (lines[0][-1] == "[" and "".join(lines[1:2]).endswith(","))
+        opens_list = lines[0][0] == "[" or ("[" in lines[0] and "".join(lines[1:2]).endswith(","))
         return opens_list or not any(record_in(line.encode()) for line in lines[1:2])
     return len(lines) == 1 and (isinstance(first, list) or len(_rows_in(first)) > 1)
 
