@@ -32,11 +32,10 @@ from streamkern.core.packs import (
 )
 from streamkern.core.polynomial import Polynomial, clear_lanes, pair
 from streamkern.core.structs import Run, Struct, Wide, struct
-from streamkern.core.window import Window
+from streamkern.core.window import COLLAPSE, Window
 
 REACH = 11  # cells each way, so all points within 10 bandwidths
 _FARTHEST = 2.0**46  # in bandwidths from 0; beyond it, cell numbers are too coarse
-_COLLAPSE = 1 / 256  # a sum that shrinks by this much has lost digits to subtraction
 _CANCELLATION = 300.0  # the most that a series may cancel
 
 _inverse_factorials = constant(1 / math.factorial(k) for k in range(WIDE))
@@ -186,9 +185,9 @@ def remove(cells: Cells, window: Window, slot: int, inverse: float) -> None:
     _tally(cell, window, slot, inverse, -1.0)
     if (
         slot == cell.anchor
-        or lane(cell.mass, 0) < _COLLAPSE * cell.peak_mass
-        or lane(cell.mass, 2) < _COLLAPSE * cell.peak_width
-        or lane(cell.second, 0) < _COLLAPSE * cell.peak_second
+        or lane(cell.mass, 0) < COLLAPSE * cell.peak_mass
+        or lane(cell.mass, 2) < COLLAPSE * cell.peak_width
+        or lane(cell.second, 0) < COLLAPSE * cell.peak_second
     ):
         _sum_afresh(cells, cell, window, inverse)
 

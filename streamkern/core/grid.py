@@ -5,9 +5,7 @@ from streamkern.core.packs import LANES, fma, greater, load, store, where, zeros
 from streamkern.core.polynomial import Polynomial, accumulate, expand, pair
 from streamkern.core.structs import Run, Struct, struct
 from streamkern.core.weights import Weighting, kernel_weights, scaled
-from streamkern.core.window import Window, slot_of
-
-_COLLAPSE = 1 / 256  # a sum that shrinks by this much has lost digits to subtraction
+from streamkern.core.window import COLLAPSE, Window, slot_of
 
 
 @struct
@@ -77,9 +75,6 @@ def read(grid: Grid, polynomial: Polynomial, index: int, window_weight: float) -
     for k in range(pairs):
         polynomial.sums[k] = grid.sums[(pack * pairs + k) * LANES + lane]
     for row in range(terms + 1):
-        if (
-            polynomial.sums[pair(row, row)]
-            < _COLLAPSE * grid.peaks[(pack * (terms + 1) + row) * LANES + lane]
-        ):
+        if polynomial.sums[pair(row, row)] < COLLAPSE * grid.peaks[(pack * (terms + 1) + row) * LANES + lane]:
             return False
     return polynomial.sums[2] > 1e-15 * window_weight

@@ -77,7 +77,7 @@ def leave_one_out(model: Regression, errors: Floats, jacobian: Floats, per_class
     Errors are times √weight. `jacobian`, unless empty, gets their derivatives: errors × features.
     """
     window, polynomial, features = model.window, model.polynomial, model.window.features
-    mean = weighted_mean(window, window.y)
+    mean = weighted_mean(window)
     for probe in range(len(errors)):
         slot = slot_of(window, (2 * probe + 1) * window.count // (2 * len(errors)))
         recall(window, slot)

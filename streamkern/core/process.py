@@ -6,7 +6,7 @@ from streamkern.core import cholesky
 from streamkern.core.cholesky import NEGLIGIBLE, Factor
 from streamkern.core.covariance import Covariance, against_window, slope
 from streamkern.core.jit import compiled, inlined
-from streamkern.core.packs import LANES, fma, load, store, total, where, zeros
+from streamkern.core.packs import LANES, load, store, where
 from streamkern.core.regression import MEAN, SLOPE
 from streamkern.core.sliding import Arrival, slide
 from streamkern.core.structs import Run, Struct, struct
@@ -20,6 +20,7 @@ from streamkern.core.window import (
     recall,
     slot_of,
     watch,
+    weighted_mean,
 )
 
 LEAST_NOISE = 1e-12  # relative to the prior variance
@@ -87,15 +88,9 @@ def _unexplained(model: Process) -> float:
 
 @compiled
 def level(model: Process) -> float:
-    window = model.window
-    if model.mean == model.mean or window.count == 0:
-        return model.mean if model.mean == model.mean else 0.0
-    # Measured from one of the targets, so that a constant's mean is that constant.
-    reference, mass, excess = window.y[window.first], zeros(), zeros()
-    for start in range(0, window.capacity, LANES):
-        mass += load(window.w, start)
-        excess = fma(load(window.w, start), load(window.y, start) - reference, excess)
-    return reference + float(total(excess) / total(mass))
+    if model.mean == model.mean:
+        return model.mean
+    return weighted_mean(model.window) if model.window.count else 0.0
 
 
 @compiled

@@ -41,7 +41,7 @@ class Regression(Struct):
 @compiled
 def _whole_window(window: Window) -> tuple[float, float, float, float]:
     """The answer where a truncated kernel reaches no point."""
-    mean, mass, squares = weighted_mean(window, window.y), 0.0, 0.0
+    mean, mass, squares = weighted_mean(window), 0.0, 0.0
     for age in range(window.count):
         slot = slot_of(window, age)
         mass += window.w[slot]

@@ -3,11 +3,12 @@
 import math
 
 from streamkern.core.jit import compiled, inlined
-from streamkern.core.packs import LANES
+from streamkern.core.packs import LANES, fma, load, total, zeros
 from streamkern.core.structs import Run, Struct, struct
 
 LARGEST = 1e100  # squares and sums of squares of anything smaller stay finite
 HEADROOM = 16  # points that can be learnt between two chances to grow
+COLLAPSE = 1 / 256  # a running sum that shrinks by this much has lost digits to subtraction
 WATCHED_EVERY = 8
 
 
@@ -92,14 +93,13 @@ def recall(window: Window, slot: int) -> None:
 
 
 @compiled
-def weighted_mean(window: Window, values: Run[float]) -> float:
-    # Measured from one of the values, so that a constant's mean is that constant.
-    reference, mass, excess = values[window.first], 0.0, 0.0
-    for age in range(window.count):
-        slot = slot_of(window, age)
-        mass += window.w[slot]
-        excess += window.w[slot] * (values[slot] - reference)
-    return reference + excess / mass
+def weighted_mean(window: Window) -> float:
+    # Measured from one of the targets, so that a constant's mean is that constant.
+    reference, mass, excess = window.y[window.first], zeros(), zeros()
+    for start in range(0, window.capacity, LANES):
+        mass += load(window.w, start)
+        excess = fma(load(window.w, start), load(window.y, start) - reference, excess)
+    return reference + float(total(excess) / total(mass))
 
 
 @compiled

@@ -38,15 +38,14 @@ def _ring_size(count: int) -> int:
     return 1 << (count - 1).bit_length()
 
 
-def new_block(lag: int, own_estimates: bool, owed: int = 1, beliefs: int = 0) -> Block[Rules]:
-    """A block with room for at least so many estimates owed and beliefs."""
-    beliefs = max(beliefs, (lag if own_estimates and lag != ALL else 0) + LOOK_BACK + _SPARE_BELIEFS)
-    block = Block(layout(_ring_size(owed), _ring_size(beliefs), lag > 0))
-    block.head.lag, block.head.owed_mask, block.head.trail.mask = (
-        lag,
-        _ring_size(owed) - 1,
-        _ring_size(beliefs) - 1,
-    )
+def new_block(
+    lag: int, own_estimates: bool, owed: int = 1, beliefs: int = 0, head: memoryview | None = None
+) -> Block[Rules]:
+    """A block with room for at least so many estimates owed and beliefs, starting from a saved `head`."""
+    least = (lag if own_estimates and lag != ALL else 0) + LOOK_BACK + _SPARE_BELIEFS
+    owed, beliefs = _ring_size(owed), _ring_size(max(beliefs, least))
+    block = Block(layout(owed, beliefs, lag > 0), head)
+    block.head.lag, block.head.owed_mask, block.head.trail.mask = lag, owed - 1, beliefs - 1
     return block
 
 
@@ -61,14 +60,12 @@ def with_room(block: Block[Rules], rows: int, own_estimates: bool) -> Block[Rule
 
 
 def resized(block: Block[Rules], own_estimates: bool, owed: int, beliefs: int) -> Block[Rules]:
-    old, new = block.head, new_block(block.head.lag, own_estimates, owed, beliefs)
-    masks = new.head.owed_mask, new.head.trail.mask
-    new = Block(new.layout, block.saved()[: ctypes.sizeof(Rules)])
-    new.head.owed_mask, new.head.trail.mask = masks
+    old = block.head
+    new = new_block(old.lag, own_estimates, owed, beliefs, block.saved()[: ctypes.sizeof(Rules)])
     for name in "journal", "checkpoint", "midway", "tracker", "outcome":
         new[name][:] = block[name]
     serials = np.arange(old.delivered, old.queued)
-    new["owed"].view(_OWED)[serials & masks[0]] = block["owed"].view(_OWED)[serials & old.owed_mask]
+    new["owed"].view(_OWED)[serials & new.head.owed_mask] = block["owed"].view(_OWED)[serials & old.owed_mask]
     # The trail's ring changes size only offline, where it never wraps.
     new["trail.beliefs"][: len(block["trail.beliefs"])] = block["trail.beliefs"]
     return new
@@ -101,13 +98,10 @@ def deliver_one(block: Block[Rules], clock: Clock, like: Any) -> Estimate | None
     stamp, time, raw, smooth, std, slope, status = entry(take_due)(block.address)
     if status < 0:
         return None
-    time = (
-        _calendar_time(stamp, like)
-        if clock.calendar
-        else time + clock.origin
-        if stamp == NOT_WHOLE
-        else stamp
-    )
+    if clock.calendar:
+        time = _calendar_time(stamp, like)
+    else:
+        time = time + clock.origin if stamp == NOT_WHOLE else stamp
     return tuple.__new__(Estimate, (time, raw, smooth, std, slope, STATUSES[status]))
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamkern.models.clock import time_array
+from streamkern.models.clock import Clock, time_array
 from streamkern.smoother import specs
 from streamkern.smoother.checks import check_rows
 from streamkern.smoother.estimates import Estimates
@@ -49,7 +49,7 @@ def _smooth_at(
     places = np.searchsorted(np.minimum.accumulate(times[::-1])[::-1], at[order], side="right")
     merged = np.insert(times.astype(np.result_type(times, at)), places, at[order])
     asked = np.insert(np.zeros(len(times), bool), places, True)
-    smoother.start_clock(merged[asked.argmin()])
+    smoother._set_clock(Clock.starting_at(merged[asked.argmin()]))  # the first reading's, not a question's
     found = smoother.update_many(merged, np.insert(values, places, np.nan), asked=asked)
     answers: Estimates = Estimates.joined([found, smoother.flush()])[np.flatnonzero(asked)[np.argsort(order)]]
     answers.time = at.copy()

@@ -86,10 +86,6 @@ class Smoother(Machine):
             return memory.deliver_one(self._block, self._clock, time)
         return _new_tuple(Estimate, (time, value, smooth, std, slope, STATUSES[code]))
 
-    def start_clock(self, time: Any) -> None:
-        """Fix the clock as a first reading at this time would."""
-        self._set_clock(self._clock or Clock.starting_at(time))
-
     def update_many(self, times: Any, values: Any, *, asked: Any = None) -> Estimates:
         """Take readings in order, exactly as `update` would. With a lag, returns the estimates that fell due.
 

@@ -90,13 +90,10 @@ def _take(rules: Rules, model: Model, time: float, value: float) -> int:
         _resolve_leap(rules, model, time)
     reset = False
     if journal.is_late(rules, time):
-        rules.lates = (
-            rules.lates + 1
-            if time > rules.late_time
-            else max(rules.lates, 1)
-            if time == rules.late_time
-            else 1
-        )
+        if time > rules.late_time:
+            rules.lates += 1
+        elif time < rules.late_time or rules.lates == 0:  # a repeated time neither adds to a row nor ends it
+            rules.lates = 1
         rules.late_time = time
         if rules.lates < 3:
             return LATE
