@@ -231,7 +231,9 @@ def test_a_spike_is_not_believed_while_the_next_reading_is_held_up(tmp_path):
         pool.submit(intake.run)
         try:
             eventually(lambda: readings_of_a() == 41)
-            engine.writer.submit(Task(lambda: time.sleep(1.5)))  # as a slow disk would
+            stalled = threading.Event()
+            engine.writer.submit(Task(lambda: stalled.set() or time.sleep(1.5)))  # as a slow disk would
+            eventually(stalled.is_set)  # or the writer might take the next reading in the same round
             offer("other", 0, 1)
             eventually(lambda: engine.writer.queued)
             offer("a", 41, 10)
