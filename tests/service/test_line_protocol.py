@@ -71,6 +71,16 @@ def test_version_1_keeps_the_good_lines(server, name):
     ]
 
 
+@pytest.mark.parametrize("path", ["/write", "/api/v2/write"])
+def test_text_that_is_not_utf_8_costs_neither_the_service_nor_a_reading(server, name, path):
+    lines = f'{name},room=Küche f=21.5,unit="°C"\n{name},room=Köche f=7'
+    assert server.http.post(path, content=lines.encode("latin-1")).status_code == 204
+    assert {stream: found["latest"]["raw"] for stream, found in server.streams(name).items()} == {
+        rf"{name},room=K\xfcche/f": 21.5,
+        rf"{name},room=K\xf6che/f": 7,
+    }
+
+
 def test_what_agents_ask_before_they_write(server):
     assert server.http.head("/ping").status_code == 204
     assert server.http.get("/health").json()["status"] == "pass"

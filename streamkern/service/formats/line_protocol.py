@@ -1,6 +1,5 @@
 """InfluxDB line protocol: a stream for each measurement, tag set and numeric field."""
 
-import codecs
 import re
 import time as clock
 from collections.abc import Iterable
@@ -63,7 +62,8 @@ def decode(body: bytes, unit: int) -> tuple[Batch, list[str]]:
 
 
 def _lines(body: bytes) -> Iterable[bytes]:
-    body = body.removeprefix(codecs.BOM_UTF8)
+    # The parser takes the whole process down on a text field that is not UTF-8.
+    body = body.decode("utf-8-sig", "backslashreplace").encode()
     return (match[0] for match in _LINE.finditer(body)) if b'="' in body else BytesIO(body)
 
 
