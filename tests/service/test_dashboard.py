@@ -119,6 +119,22 @@ def test_settings_are_changed_or_refused_in_the_form(page, server, name):
     assert (settings["method"], settings["window"]) == ("nw", 50)
 
 
+def test_the_token_is_in_no_address_that_a_proxy_would_log(page, guarded, name):
+    addresses = []
+    page.on("request", lambda request: addresses.append(request.url))
+    page.on("websocket", lambda socket: addresses.append(socket.url))
+    guarded.send(name, [1], [1])
+    page.goto(f"{guarded.url}/#{urlencode({'stream': name})}")
+    page.fill("#token", guarded.token)
+    page.keyboard.press("Enter")
+    expect(page.locator("#name")).to_have_text(name)
+    eventually(lambda: drawn(page)[1] == [1])
+    guarded.send(name, [2], [5])
+    eventually(lambda: drawn(page)[1] == [1, 5])
+    assert any("/v1/live" in address for address in addresses)
+    assert not any(guarded.token in address for address in addresses)
+
+
 def test_it_asks_for_the_token_and_fits_a_phone(page, guarded, name):
     name += "/" + "long" * 30
     guarded.send(name, *signal(100))

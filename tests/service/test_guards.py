@@ -71,6 +71,7 @@ def test_the_token_guards_everything_but_health_and_ping(guarded):
             }
             assert passed == {"/healthz", "/health", "/ping"}
     assert handshake(guarded.ws) == handshake(f"{guarded.ws}?token=wrong") == 401
+    assert handshake(guarded.ws, subprotocols=["streamkern", "token.00", "token.not-hex"]) == 401
 
 
 def test_each_way_to_give_the_token(guarded):
@@ -80,6 +81,7 @@ def test_each_way_to_give_the_token(guarded):
     assert guarded.http.get("/v1/streams", headers={"Host": "sensors.example"}).status_code == 200
     assert handshake(f"{guarded.ws}?token={guarded.token}") == 101
     assert handshake(guarded.ws, additional_headers={"Authorization": f"Bearer {guarded.token}"}) == 101
+    assert handshake(guarded.ws, subprotocols=["streamkern", f"token.{guarded.token.encode().hex()}"]) == 101
     assert guarded.token not in guarded.log
 
 

@@ -13,7 +13,7 @@ from starlette.types import Scope
 from streamkern.service.limits import Refusal
 
 OPEN_PATHS = ("/healthz", "/health", "/ping")
-# A browser cannot give a WebSocket headers, and InfluxDB 1's agents send a password as `p`.
+# Not every WebSocket client can set headers, and InfluxDB 1's agents send a password as `p`.
 _TOKEN_PARAMETERS = {"/v1/live": "token", "/write": "p", "/query": "p"}
 
 
@@ -57,6 +57,10 @@ def _credentials(scope: Scope, headers: dict[bytes, bytes]) -> Iterator[bytes]:
     if scheme.lower() == b"basic":
         with suppress(ValueError):
             yield base64.b64decode(secret).partition(b":")[2]
+    for protocol in scope.get("subprotocols", ()):  # the only header that a browser lets a WebSocket set
+        if protocol.startswith("token."):
+            with suppress(ValueError):
+                yield bytes.fromhex(protocol.removeprefix("token."))
     parameter = _TOKEN_PARAMETERS.get(scope["path"])
     for name, value in parse_qsl(scope["query_string"].decode("latin-1")):
         if name == parameter:

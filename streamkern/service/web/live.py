@@ -23,6 +23,7 @@ from streamkern.service.web.relay import Relay
 UNANSWERED_MESSAGES = 1000
 UNANSWERED_READINGS = 50_000
 TRY_AGAIN_LATER = 1013
+SUBPROTOCOL = "streamkern"  # a browser that offers its token as one hangs up unless one is chosen
 
 
 def live_route(engine: Engine, relay: Relay, bodies: Bodies) -> APIRouter:
@@ -38,7 +39,7 @@ def live_route(engine: Engine, relay: Relay, bodies: Bodies) -> APIRouter:
         news = asyncio.Event()
         wake = partial(asyncio.get_running_loop().call_soon_threadsafe, news.set)
         with engine.hub.subscribe(list(filter(None, stream or ())) or None, wake) as subscription:
-            await socket.accept()
+            await socket.accept(SUBPROTOCOL if SUBPROTOCOL in socket.scope["subprotocols"] else None)
             await _Session(engine, relay, bodies, socket, subscription, news).run(UNITS[precision], batch)
 
     return router

@@ -16,10 +16,13 @@ const streamPath = (name) => `v1/streams/${encodeURIComponent(name)}`;
 
 /** Follows a stream until the returned function is called. `onOpen` also runs after each reconnection. */
 function follow(name, onOpen, onRecords) {
-  const query = new URLSearchParams({ stream: name, batch: true, ...(token() && { token: token() }) });
+  const query = new URLSearchParams({ stream: name, batch: true });
+  // The token stays out of the address, which proxies write to their logs.
+  const hex = [...(token() ?? "")].map((letter) => letter.charCodeAt(0).toString(16)).join("");
+  const protocols = hex ? ["streamkern", `token.${hex}`] : [];
   let socket, timer;
   function connect() {
-    socket = new WebSocket(new URL(`v1/live?${query}`, root).href.replace(/^http/, "ws"));
+    socket = new WebSocket(new URL(`v1/live?${query}`, root).href.replace(/^http/, "ws"), protocols);
     socket.onopen = onOpen;
     socket.onmessage = (event) => onRecords(JSON.parse(event.data));
     socket.onclose = () => (timer = setTimeout(connect, 1000));
