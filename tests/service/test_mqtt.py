@@ -131,6 +131,14 @@ def test_estimates_are_published_and_announced_but_never_fed_on(broker, serve):
     eventually(lambda: (config["availability_topic"], b"offline") in broker.heard)
 
 
+def test_a_name_deeper_than_the_broker_allows_does_not_break_the_connection(broker, serve):
+    server, name = connected(serve("--mqtt", broker.url, "--topic", "a")), "/".join("x" * 300)
+    server.send(name, [1], [2])
+    topic = "streamkern" + "/x" * 199 + "%2Fx" * 101
+    assert eventually(lambda: broker.json_on(topic)) == server.estimates(name)
+    assert "No connection" not in server.log
+
+
 def test_killed_again_and_again_it_counts_each_message_once(broker, serve):
     server = connected(serve("--mqtt", broker.url, "--topic", "s/+", "--field", "v", "--no-robust"))
     times, values = signal(50_000)

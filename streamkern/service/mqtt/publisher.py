@@ -14,6 +14,7 @@ from streamkern.service.log import log
 from streamkern.service.mqtt.options import MqttOptions
 
 _WILDCARDS = str.maketrans({"%": "%25", "+": "%2B", "#": "%23"})
+MOST_LEVELS = 200  # mosquitto hangs up on a deeper topic
 
 
 class Publisher:
@@ -90,7 +91,8 @@ class Publisher:
         self._announced.discard(name)
 
     def _topic(self, name: str) -> str:
-        return f"{self._options.prefix}/{name.translate(_WILDCARDS)}"
+        topic = f"{self._options.prefix}/{name.translate(_WILDCARDS)}"
+        return "%2F".join(topic.rsplit("/", max(topic.count("/") + 1 - MOST_LEVELS, 0)))
 
     def _config_topic(self, name: str) -> str:
         return f"homeassistant/sensor/{self._node}/{_slug(name)}/config"
