@@ -42,6 +42,9 @@ def connected(server, times=1):
     [
         (b" 21.5\r\n", ["ignored"], None, {"t": 21.5}),
         (b'"-3"', [], None, {"t": -3}),
+        (b"21.5\0", [], None, {"t": 21.5}),
+        (b'\xef\xbb\xbf{"v": 1}\n\0', [], None, {"t/v": 1}),
+        (b'{"v": 21.5, "unit": "\xb0C", "note": "a\nb"}', [], None, {"t/v": 21.5}),
         (b"ON", [], None, {}),
         (b"", [], None, {}),
         (TASMOTA, [], None, {"t/AM2301.Temperature": 21.5, "t/ENERGY.Power.0": 3, "t/ENERGY.Power.1": 4}),
@@ -60,6 +63,12 @@ def test_esphomes_nan_is_a_missing_reading():
     assert math.isnan(readings("t", b"nan", [])[1]["t"])
 
 
+def test_a_failed_sensor_in_printed_json_is_missing_and_costs_no_other():
+    values = readings("t", b'{"a":nan,"b":-nan,"c":inf,"\\" nan":3}', [])[1]
+    assert values.pop('t/" nan') == 3
+    assert [name for name, value in values.items() if math.isnan(value)] == ["t/a", "t/b", "t/c"]
+
+
 @pytest.mark.parametrize(
     "payload",
     [
@@ -71,8 +80,9 @@ def test_esphomes_nan_is_a_missing_reading():
         b'{"a\\n": 1}',
         b"[%d]" % 10**400,
         str([1] * 1001).encode(),
+        b'{"\xb0C": 1}',
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_bad_payloads_are_refused(payload):
     with pytest.raises(ValueError, match=r"\w"):

@@ -1,6 +1,8 @@
 """The readings in a message: a bare number, or the numbers in JSON."""
 
+import codecs
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -16,6 +18,7 @@ TIME_KEYS = ("time", "timestamp", "ts", "last_seen")
 DEEPEST = 16
 # An epoch number tells its unit by falling between 2001 and 2096 in it. Any other is not a date.
 _EPOCH_RANGE = (10**9 * SECOND, 4 * 10**9 * SECOND)
+_TEXT_OR_PRINTED_NAN = re.compile(r'("(?:[^"\\]|\\.)*+"?)|-?\b(?:nan|inf)\b')
 
 
 def readings(
@@ -24,14 +27,16 @@ def readings(
     """The time that the message states, if any, and a value for each stream. Text such as "ON" has none."""
     if len(payload) > limits.MQTT_PAYLOAD_BYTES:
         raise ValueError(f"the payload is over {limits.MQTT_PAYLOAD_BYTES:,} bytes")
-    text = payload.decode("utf-8-sig").strip()
+    payload = payload.removeprefix(codecs.BOM_UTF8).rstrip(b"\0").strip()  # C strings may keep their end
     time, values = None, {}
-    if text.startswith(("{", "[")):
-        time, by_path = _from_json(text)
+    if payload.startswith((b"{", b"[")):
+        # A unit in Latin-1 must not cost the numbers beside it. In a name, such a byte is still refused.
+        time, by_path = _from_json(payload.decode(errors="surrogateescape"))
         values = {f"{topic}/{path}": value for path, value in by_path.items() if _is_wanted(path, fields)}
     else:
+        text = payload.decode().strip('"')
         with suppress(ValueError):
-            values = {topic: float(text.strip('"'))}
+            values = {topic: float(text)}
     for name in values:
         check_name(name)
     return time, values
@@ -39,7 +44,7 @@ def readings(
 
 def _from_json(text: str) -> tuple[int | None, dict[str, float]]:
     try:
-        document = json.loads(text)  # unlike stricter parsers, it takes the NaN that devices write
+        document = _parse(text)
         stated = [document.pop(key) for key in TIME_KEYS if isinstance(document, dict) and key in document]
         by_path = dict(islice(_numbers(document, ()), limits.MQTT_FIELDS + 1))
     except (RecursionError, OverflowError):
@@ -47,6 +52,14 @@ def _from_json(text: str) -> tuple[int | None, dict[str, float]]:
     if len(by_path) > limits.MQTT_FIELDS:
         raise ValueError(f"the JSON holds over {limits.MQTT_FIELDS:,} numbers")
     return next(filter(None, map(_moment, stated)), None), by_path
+
+
+def _parse(text: str) -> Any:
+    """JSON as devices print it: a failed sensor is `nan` or `inf`, and text may hold a line break."""
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError:
+        return json.loads(_TEXT_OR_PRINTED_NAN.sub(lambda found: found[1] or "NaN", text), strict=False)
 
 
 def _numbers(node: Any, path: tuple[str, ...]) -> Iterator[tuple[str, float]]:
