@@ -8,13 +8,16 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
 import numpy as np
 import pytest
 
+from streamkern.service.engine.jobs import Task
 from streamkern.smoother.settings import Settings
 
 ROOT = Path(__file__).parents[2]
@@ -29,6 +32,18 @@ def eventually(check, seconds=30):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.02)
     return result
+
+
+@contextmanager
+def paused(engine):
+    """Jobs that are submitted meanwhile are all taken in one round."""
+    started, release = threading.Event(), threading.Event()
+    engine.writer.submit(Task(lambda: (started.set(), release.wait())))
+    started.wait()
+    try:
+        yield
+    finally:
+        release.set()
 
 
 def free_port():

@@ -5,6 +5,7 @@ import gc
 import shutil
 import sqlite3
 import threading
+import time
 import tracemalloc
 from contextlib import closing, contextmanager
 
@@ -16,7 +17,6 @@ from streamkern.service import limits
 from streamkern.service.engine import history, smoothers, upkeep
 from streamkern.service.engine.engine import Engine
 from streamkern.service.engine.history import Position
-from streamkern.service.engine.jobs import Task
 from streamkern.service.engine.recipes import recipe
 from streamkern.service.formats.batch import Batch
 from streamkern.service.formats.records import records
@@ -26,7 +26,7 @@ from streamkern.service.storage.receipts import Receipt
 from streamkern.smoother.settings import Settings
 
 from . import sample_database
-from .harness import START, eventually, library, numbers, signal
+from .harness import START, eventually, library, numbers, paused, signal
 
 
 @pytest.fixture
@@ -49,18 +49,6 @@ def stored(engine, name):
 def count(engine, table):
     with engine.database.reading() as db:
         return db.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
-
-
-@contextmanager
-def paused(engine):
-    """Jobs that are submitted meanwhile are all taken in one round."""
-    started, release = threading.Event(), threading.Event()
-    engine.writer.submit(Task(lambda: (started.set(), release.wait())))
-    started.wait()
-    try:
-        yield
-    finally:
-        release.set()
 
 
 @contextmanager
@@ -155,6 +143,19 @@ def test_an_overloaded_costly_stream_is_refused_and_others_are_not(engine, monke
         eventually(lambda: engine.writer.busy)
         assert engine.write(batch(["slow"], range(90), range(90))).exception(30).status == 429
         assert len(engine.write(batch(["quick"], range(90), range(90))).result(30)) == 90
+
+
+def test_waiting_for_the_writer_does_not_count_as_a_sensors_silence(engine, monkeypatch):
+    values = [10 + step % 2 / 10 for step in range(40)] + [80]
+    engine.write(batch("a", range(0, 41_000, 1000), values)).result()
+    an_hour_on = time.time() + 3600
+    with paused(engine):
+        asked_before = engine.settle("a")
+        monkeypatch.setattr(time, "time", lambda: an_hour_on)
+    assert asked_before.result() == pytest.approx(3000, rel=0.1)
+    assert stored(engine, "a")[-1][-1] == "outlier"
+    assert engine.settle("a").result() is None
+    assert stored(engine, "a")[-1][-1] == "step"
 
 
 def test_overload_is_refused_at_once(engine, monkeypatch):

@@ -10,14 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from streamkern.service.engine.engine import Engine
-from streamkern.service.engine.jobs import Task
 from streamkern.service.mqtt.intake import Delivery, Intake
 from streamkern.service.mqtt.options import MqttOptions
 from streamkern.service.mqtt.payloads import readings
 from streamkern.service.storage import receipts
 
 from .broker import Broker
-from .harness import START, certificate, eventually, library, numbers, program, signal
+from .harness import START, certificate, eventually, library, numbers, paused, program, signal
 
 TASMOTA = (
     b'{"Time":"2027-01-01T09:00:00","AM2301":{"Temperature":21.5},"ENERGY":{"Power":[3,4]},"TempUnit":"C"}'
@@ -236,7 +235,6 @@ def test_a_spike_is_not_believed_while_the_next_reading_is_held_up(tmp_path):
     stopping = threading.Event()
     with Engine(tmp_path) as engine, ThreadPoolExecutor() as pool:
         intake = Intake(engine, MqttOptions("h", ["#"]), stopping)
-        intake.connected_at = time.monotonic() - 60
 
         def offer(name, step, value):
             intake.offer(Delivery(START * 10**9 + step * 10**8, {name: value}, None, False, lambda: None))
@@ -249,12 +247,12 @@ def test_a_spike_is_not_believed_while_the_next_reading_is_held_up(tmp_path):
         pool.submit(intake.run)
         try:
             eventually(lambda: readings_of_a() == 41)
-            stalled = threading.Event()
-            engine.writer.submit(Task(lambda: stalled.set() or time.sleep(1.5)))  # as a slow disk would
-            eventually(stalled.is_set)  # or the writer might take the next reading in the same round
-            offer("other", 0, 1)
-            eventually(lambda: engine.writer.queued)
-            offer("a", 41, 10)
+            with paused(engine):  # as a slow disk would
+                offer("other", 0, 1)
+                eventually(lambda: engine.writer.queued)
+                offer("a", 41, 10)
+                intake.connected_at = time.monotonic() - 60  # until now no silence could count
+                time.sleep(1.5)  # longer than the jump has to stand
             eventually(lambda: readings_of_a() == 42)
         finally:
             stopping.set()

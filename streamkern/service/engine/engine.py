@@ -123,7 +123,9 @@ class Engine:
 
     def settle(self, name: str) -> Future[float | None]:
         """Believe a doubted jump that has stood long enough, or else give the seconds that it still needs."""
-        return self.writer.submit(Task(partial(self._settle, name), [name], needs_smoothers=True))
+        # Time spent waiting for the writer is not silence: the caller hears nothing meanwhile.
+        action = partial(self._settle, name, time.time())
+        return self.writer.submit(Task(action, [name], needs_smoothers=True))
 
     def forget_deliveries(self) -> Future[None]:
         def forget() -> None:
@@ -153,7 +155,7 @@ class Engine:
         with self.database.reading() as db:
             return history.chart(db, stream, max(since, cutoff(self._retain)), until, buckets)
 
-    def _settle(self, name: str) -> float | None:
+    def _settle(self, name: str, silent_until: float) -> float | None:
         stream = self.registry.find(name)
         if stream is None or not stream.latest:
             return None
@@ -163,7 +165,7 @@ class Engine:
         needed = max(STANDING_GAPS * smoother.usual_gap, STANDING_SECONDS_AT_LEAST)
         if math.isnan(smoother.usual_gap):
             needed = STANDING_SECONDS_IF_UNKNOWN
-        if (left := stream.arrived + needed - time.time()) > 0:
+        if (left := stream.arrived + needed - silent_until) > 0:
             return float(left)
         row = pack_one(int(latest["time"]), smoother.believe())
         self._ledger.revise(stream, row)
