@@ -1,6 +1,8 @@
 import json
 import socket
 
+import pytest
+from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from .harness import eventually, library, numbers, signal
@@ -38,6 +40,20 @@ def test_a_sender_hears_of_refusals_and_of_streams_that_it_does_not_follow(serve
         refusal, estimate = receive(live, 2)
     assert "$.value" in refusal["error"]
     assert (estimate["stream"], estimate["raw"]) == (f"{name}other", 2)
+
+
+def test_a_refusal_says_which_message_it_is_for(server, name):
+    with connect(f"{server.ws}?stream={name}", proxy=None) as live:
+        for value in (1, "warm", 3, 4, "cold", 6):
+            live.send(json.dumps({"value": value}))
+        assert [reply["message"] for reply in receive(live, 6) if "error" in reply] == [2, 5]
+
+
+def test_a_bad_parameter_is_refused_by_name(server):
+    with pytest.raises(InvalidStatus) as raised, connect(f"{server.ws}?precision=h", proxy=None):
+        pass
+    assert raised.value.response.status_code == 400
+    assert json.loads(raised.value.response.body)["detail"].startswith("precision")
 
 
 def test_all_streams_in_lists(server, name):

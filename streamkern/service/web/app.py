@@ -3,7 +3,7 @@
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
+from fastapi.exceptions import RequestValidationError, WebSocketRequestValidationError
 from fastapi.responses import HTMLResponse
 from starlette.types import Receive, Scope, Send
 
@@ -40,7 +40,11 @@ class App:
             redoc_url=None,
             redirect_slashes=False,
             generate_unique_id_function=lambda route: route.name,
-            exception_handlers={Refusal: self._refuse, RequestValidationError: self._refuse_parameters},
+            exception_handlers={
+                Refusal: self._refuse,
+                RequestValidationError: self._refuse_parameters,
+                WebSocketRequestValidationError: self._refuse_parameters,
+            },
         )
         api.post("/v1/readings", **schema.readings_route())(self._writes.post_readings)
         for path, problem, version in [

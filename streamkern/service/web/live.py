@@ -1,6 +1,7 @@
 """The WebSocket: estimates as they are committed, and a way to send readings."""
 
 import asyncio
+import itertools
 from contextlib import suppress
 from functools import partial
 from typing import Annotated
@@ -99,13 +100,14 @@ class _Session:
     async def _answer(self) -> None:
         """The sender gets its refusals, and the estimates of the streams that it does not follow."""
         followed = self._subscription.names
-        while True:
+        for number in itertools.count(1):
             batch, future = await self._unanswered.get()
             try:
                 rows = await future
             except Refusal as refusal:
                 note(self._engine, self._socket.scope, refusal)
-                await self._say({"error": str(refusal), "code": refusal.status})
+                # Estimates may overtake it, so its place does not tell which message it is for.
+                await self._say({"error": str(refusal), "code": refusal.status, "message": number})
             else:
                 if followed is not None and not followed.issuperset(batch.names):
                     pieces = zip(batch.names, split_by_code(rows, batch.codes, len(batch.names)), strict=True)
