@@ -81,6 +81,15 @@ def test_text_that_is_not_utf_8_costs_neither_the_service_nor_a_reading(server, 
     }
 
 
+def test_a_line_may_be_long_but_its_tags_may_not():
+    many = ",".join(f"k{i}=1" for i in range(20_000))
+    batch, faults = decode(f"#{many}\n m,a=b\\ c,{many} f=1\nm {many}".encode(), 1)
+    assert batch.size == 20_000
+    assert [fault.rpartition(" on ")[2] for fault in faults] == [
+        "line 2: the measurement and tags are over 8,192 bytes"
+    ]
+
+
 def test_what_agents_ask_before_they_write(server):
     assert server.http.head("/ping").status_code == 204
     assert server.http.get("/health").json()["status"] == "pass"

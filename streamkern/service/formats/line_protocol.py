@@ -24,6 +24,9 @@ _LINE = re.compile(
         (?: \n | \Z )""",
     re.VERBOSE | re.DOTALL,
 )
+# No name is that long, even escaped, and the parser's time grows with the square of the number of tags.
+SERIES_BYTES = 8 * limits.NAME_LENGTH
+_LONG_SERIES = re.compile(rb"\s*+(?!#)(?:\\ |[^ ]){%d}+" % SERIES_BYTES)
 _SEPARATORS = str.maketrans({",": r"\,", "=": r"\="})
 
 
@@ -37,6 +40,8 @@ def decode(body: bytes, unit: int) -> tuple[Batch, list[str]]:
     faults: list[str] = []
     for line_number, line in enumerate(_lines(body), 1):
         try:
+            if len(line) > SERIES_BYTES and _LONG_SERIES.match(line):
+                raise ValueError(f"the measurement and tags are over {SERIES_BYTES:,} bytes")
             if not line or line.isspace() or (point := parse_line(line)) is None:
                 continue
             stamp = now if point["time"] is None else point["time"] * unit
