@@ -49,8 +49,9 @@ def test_a_backup_of_a_running_service_carries_on(server, name, tmp_path):
     server.send(name, times[600:650], values[600:650])
     restored = Server(tmp_path)
     restored.data.mkdir()
-    statement = re.search(r'^sqlite3 \S+ "(.*)"', page("operations"), re.M)[1]
-    with closing(sqlite3.connect(server.data / "streamkern.db")) as db:
+    *options, _, statement = shlex.split(re.search(r"^sqlite3 (.*)", page("operations"), re.M)[1])
+    assert options == ["-readonly"]
+    with closing(sqlite3.connect(f"{(server.data / 'streamkern.db').as_uri()}?mode=ro", uri=True)) as db:
         db.execute(statement.replace("'backup.db'", "?"), [str(restored.data / "streamkern.db")])
     restored.start()
     try:
