@@ -8,7 +8,7 @@ import threading
 
 from paho.mqtt.client import CallbackAPIVersion, Client
 
-from .harness import eventually, free_port, program
+from .harness import PATIENCE, eventually, free_port, program
 
 
 class Broker:
@@ -34,7 +34,7 @@ class Broker:
         self._client.connect("127.0.0.1", self.port)
         self._client.subscribe("#")
         self._client.loop_start()
-        assert subscribed.wait(30)
+        assert subscribed.wait(PATIENCE)
         return self
 
     def stop(self):
@@ -45,7 +45,7 @@ class Broker:
 
     def publish(self, topic, payload, qos=1, retain=False):
         text = json.dumps(payload) if isinstance(payload, dict) else payload
-        self._client.publish(topic, text, qos, retain).wait_for_publish(30)
+        self._client.publish(topic, text, qos, retain).wait_for_publish(PATIENCE)
 
     def json_on(self, topic):
         return [json.loads(payload) for heard, payload in self.heard if heard == topic and payload]

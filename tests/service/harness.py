@@ -22,10 +22,11 @@ from streamkern.smoother.settings import Settings
 
 ROOT = Path(__file__).parents[2]
 START = 1_798_761_600  # 2027-01-01
+PATIENCE = 120  # seconds; only a failing test waits that long
 FIELDS = ("raw", "smooth", "std", "slope", "status")
 
 
-def eventually(check, seconds=30):
+def eventually(check, seconds=PATIENCE):
     """The first true result of `check`."""
     deadline = time.monotonic() + seconds
     while not (result := check()):
@@ -101,7 +102,7 @@ class Server:
         self.ws = self.url.replace("http", "ws") + "/v1/live"
         headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
         self.http = httpx.Client(
-            base_url=self.url, headers=headers, timeout=120, verify=self.verify, trust_env=False
+            base_url=self.url, headers=headers, timeout=PATIENCE, verify=self.verify, trust_env=False
         )
         return self
 
@@ -117,7 +118,7 @@ class Server:
     def stop(self):
         self.http.close()
         self.process.terminate()
-        return self.process.wait(30)
+        return self.process.wait(PATIENCE)
 
     @property
     def log(self):

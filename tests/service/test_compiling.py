@@ -18,7 +18,8 @@ def use(engine, name):
 
 async def main(engine):
     change = asyncio.create_task(engine.configure("b", {"method": "nw", "degree": 1}))
-    await asyncio.sleep(0.5)
+    while not (engine._compiler._lock.locked() or change.done()):
+        await asyncio.sleep(0.01)
     use(engine, "a")
     assert not change.done()
     await change

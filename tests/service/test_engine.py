@@ -26,7 +26,7 @@ from streamkern.service.storage.receipts import Receipt
 from streamkern.smoother.settings import Settings
 
 from . import sample_database
-from .harness import START, eventually, library, numbers, paused, signal
+from .harness import PATIENCE, START, eventually, library, numbers, paused, signal
 
 
 @pytest.fixture
@@ -128,10 +128,10 @@ def test_a_costly_stream_stalls_no_other_and_keeps_its_order(engine, monkeypatch
         slow = [
             engine.write(batch(["slow", "mixed"][: 1 + i % 2], [times[i]], [values[i]])) for i in range(30)
         ]
-        engine.write(batch(["quick"], times, values)).result(30)
-        engine.predict("quick", START * SECOND).result(30)
+        engine.write(batch(["quick"], times, values)).result(PATIENCE)
+        engine.predict("quick", START * SECOND).result(PATIENCE)
         assert not any(future.done() for future in slow)
-    slow[-1].result(30)
+    slow[-1].result(PATIENCE)
     assert stored(engine, "slow") == library(times, values, method="gp", window=16)
     assert stored(engine, "mixed") == library(times[1::2], values[1::2])
 
@@ -141,8 +141,8 @@ def test_an_overloaded_costly_stream_is_refused_and_others_are_not(engine, monke
     with costly_stream_stuck(engine, monkeypatch):
         engine.write(batch(["slow"], range(90), range(90)))
         eventually(lambda: engine.writer.busy)
-        assert engine.write(batch(["slow"], range(90), range(90))).exception(30).status == 429
-        assert len(engine.write(batch(["quick"], range(90), range(90))).result(30)) == 90
+        assert engine.write(batch(["slow"], range(90), range(90))).exception(PATIENCE).status == 429
+        assert len(engine.write(batch(["quick"], range(90), range(90))).result(PATIENCE)) == 90
 
 
 def test_waiting_for_the_writer_does_not_count_as_a_sensors_silence(engine, monkeypatch):

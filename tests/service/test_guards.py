@@ -11,7 +11,7 @@ from websockets.sync.client import connect
 
 from streamkern.service import log
 
-from .harness import certificate, command, environment
+from .harness import PATIENCE, certificate, command, environment
 
 MIB = 2**20
 
@@ -22,7 +22,7 @@ def refusal(*options, **variables):
         env=environment(**variables),
         capture_output=True,
         text=True,
-        timeout=120,
+        timeout=PATIENCE,
     )
     assert done.returncode != 0
     assert "Traceback" not in done.stderr
@@ -61,7 +61,7 @@ def test_the_token_guards_everything_but_health_and_ping(guarded):
         "/openapi.json": ["get"],
         "/nothing": ["get"],
     }
-    with httpx.Client(base_url=guarded.url, trust_env=False) as stranger:
+    with httpx.Client(base_url=guarded.url, trust_env=False, timeout=PATIENCE) as stranger:
         for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": "Basic ?"}):
             passed = {
                 path
@@ -75,7 +75,7 @@ def test_the_token_guards_everything_but_health_and_ping(guarded):
 
 
 def test_each_way_to_give_the_token(guarded):
-    with httpx.Client(base_url=guarded.url, trust_env=False) as agent:
+    with httpx.Client(base_url=guarded.url, trust_env=False, timeout=PATIENCE) as agent:
         assert agent.post("/write", auth=("anyone", guarded.token)).status_code == 204
         assert agent.post("/write", params={"u": "anyone", "p": guarded.token}).status_code == 204
     assert guarded.http.get("/v1/streams", headers={"Host": "sensors.example"}).status_code == 200

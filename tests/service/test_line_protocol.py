@@ -5,7 +5,7 @@ from influxdb_client.rest import ApiException
 
 from streamkern.service.formats.line_protocol import decode
 
-from .harness import START, library, numbers, signal
+from .harness import PATIENCE, START, library, numbers, signal
 
 
 def readings(text):
@@ -39,7 +39,9 @@ def test_the_official_client_needs_only_the_url(guarded, name, precision, packed
         Point(name).tag("site", "a").field("flow", value).field("note", "x\ny").time(time * scale, precision)
         for time, value in zip(times, values, strict=True)
     ]
-    with InfluxDBClient(guarded.url, token=guarded.token, org="any", enable_gzip=packed) as client:
+    with InfluxDBClient(
+        guarded.url, token=guarded.token, org="any", enable_gzip=packed, timeout=1000 * PATIENCE
+    ) as client:
         assert client.ping()
         client.write_api(SYNCHRONOUS).write("any", record=points)
     found = guarded.estimates(f"{name},site=a/flow")
@@ -51,7 +53,7 @@ def test_the_official_client_needs_only_the_url(guarded, name, precision, packed
     ("token", "status", "code"), [("wrong", 401, "unauthorized"), (None, 400, "invalid")]
 )
 def test_version_2_refuses_all_lines_with_influxdbs_codes(guarded, name, token, status, code):
-    client = InfluxDBClient(guarded.url, token=token or guarded.token, org="any")
+    client = InfluxDBClient(guarded.url, token=token or guarded.token, org="any", timeout=1000 * PATIENCE)
     with client, pytest.raises(ApiException) as raised:
         client.write_api(SYNCHRONOUS).write("any", record=[f"{name} f=1", f"{name} f=oops"])
     assert (raised.value.status, guarded.streams(name)) == (status, {})

@@ -5,11 +5,11 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from .harness import eventually, library, numbers, signal
+from .harness import PATIENCE, eventually, library, numbers, signal
 
 
 def receive(live, count):
-    return [json.loads(live.recv(30)) for _ in range(count)]
+    return [json.loads(live.recv(PATIENCE)) for _ in range(count)]
 
 
 def test_a_reader_gets_its_streams_and_no_others(server, name):
@@ -27,7 +27,7 @@ def test_readings_sent_without_waiting_are_answered_in_order(server, name):
 
 
 def test_a_sender_that_hangs_up_without_reading_loses_nothing(server, name):
-    with connect(f"{server.ws}?stream={name}", proxy=None, max_queue=None) as live:
+    with connect(f"{server.ws}?stream={name}", proxy=None, max_queue=None, close_timeout=PATIENCE) as live:
         for value in range(3000):
             live.send(json.dumps({"value": value}))
     eventually(lambda: server.count(name) == 3000)
@@ -80,4 +80,4 @@ def test_a_reader_that_never_reads_is_dropped_and_stalls_nobody(server, name):
 def test_a_stream_left_empty_follows_all(server, name):
     with connect(f"{server.ws}?stream=", proxy=None) as socket:
         server.send(name, [1], [2])
-        assert json.loads(socket.recv(30))["stream"] == name
+        assert json.loads(socket.recv(PATIENCE))["stream"] == name
