@@ -3,6 +3,7 @@
 MIB = 2**20
 
 BODY_BYTES = 16 * MIB  # of a request, also once unpacked, or of a WebSocket message
+HEADER_BYTES = MIB // 8
 BODY_SECONDS = 60
 BATCH_READINGS = 250_000
 NAME_LENGTH = 1024

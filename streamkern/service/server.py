@@ -19,6 +19,7 @@ from streamkern.service.mqtt.bridge import Bridge
 from streamkern.service.mqtt.options import MqttOptions
 from streamkern.service.sample import feeding
 from streamkern.service.web.app import App
+from streamkern.service.web.connection import Connection
 from streamkern.service.web.guard import is_loopback
 
 
@@ -67,6 +68,7 @@ def serve(options: Options) -> None:
 def _config(app: App, options: Options) -> uvicorn.Config:
     config = uvicorn.Config(
         app,
+        http=Connection,
         interface="asgi3",
         lifespan="off",
         log_config=None,

@@ -130,6 +130,15 @@ def test_bodies_past_the_limit_are_refused(server, path):
         assert b" 413 " in sender.recv(100)
 
 
+def test_headers_without_end_are_refused_and_many_ordinary_ones_are_not(guarded):
+    with socket.create_connection(("127.0.0.1", guarded.port), timeout=PATIENCE) as sender:
+        for _ in range(10):
+            sender.sendall(b"GET /ping HTTP/1.1\r\nCookie: " + b"x" * 30_000 + b"\r\n\r\n")
+            assert b" 204 " in sender.recv(1000)
+        sender.sendall(b"GET /ping HTTP/1.1\r\nCookie: ".ljust(MIB // 8 + 1, b"x"))
+        assert b" 400 " in sender.recv(1000)
+
+
 def test_batches_past_the_limit_are_refused(server, name):
     assert server.post({"stream": name, "value": [1] * 250_001}).status_code == 413
     assert server.http.post("/write", content="m a=1,b=1,c=1,d=1,e=1\n" * 50_001).status_code == 413
