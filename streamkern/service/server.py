@@ -85,7 +85,9 @@ def _config(app: App, options: Options) -> uvicorn.Config:
     try:
         config.load()
     except OSError as error:
-        raise OSError(f"cannot use the TLS certificate and key: {error}") from None
+        raise OSError(
+            f"--tls-cert needs a PEM certificate, and its unencrypted key there or in --tls-key: {error}"
+        ) from None
     return config
 
 

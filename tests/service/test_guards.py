@@ -44,6 +44,8 @@ def handshake(url, **options):
         (["--lag", "2"], "lag"),
         (["--retain", "soon"], "--retain"),
         (["--topic", "a"], "--mqtt"),
+        (["--tls-cert", __file__], "--tls-cert needs a PEM"),
+        (["--mqtt", "mqtts://127.0.0.1", "--topic", "a", "--mqtt-ca", __file__], "--mqtt-ca needs a PEM"),
     ],
 )
 def test_it_will_not_start(tmp_path, options, words):

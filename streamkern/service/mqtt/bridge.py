@@ -133,7 +133,10 @@ def _client(options: MqttOptions, identity: str) -> Client:
     if options.login:
         client.username_pw_set(*options.login)
     if options.is_tls:
-        client.tls_set_context(ssl.create_default_context(cafile=options.ca_file))
+        try:
+            client.tls_set_context(ssl.create_default_context(cafile=options.ca_file))
+        except ssl.SSLError as error:
+            raise OSError(f"--mqtt-ca needs a PEM certificate: {error}") from None
     return client
 
 
