@@ -27,9 +27,10 @@ class Points:
 
     def feature_scales(self) -> Floats:
         """Each feature's standard deviation, less what far tails add; for a constant one its size, or 1."""
-        ordered, tail = np.sort(self.x, axis=1), len(self) // 20
-        spread, bulk = (self.x - self.x[:, :1]).std(axis=1), 0.5 * (ordered[:, -1 - tail] - ordered[:, tail])
-        spread = np.where(bulk > 1e-9 * spread, np.minimum(spread, bulk), spread)
+        ordered, spread = np.sort(self.x, axis=1), (self.x - self.x[:, :1]).std(axis=1)
+        # A code such as -999 can be too common to be a tail, but it is only one of the distinct values.
+        for bulk in _bulk(ordered), 3.0 * _distinct_bulk(ordered):
+            spread = np.where(bulk > 1e-9 * spread, np.minimum(spread, bulk), spread)
         return np.where(
             spread > 1e-100, spread, np.where(np.abs(self.x[:, 0]) > 1e-100, np.abs(self.x[:, 0]), 1.0)
         )
@@ -40,6 +41,18 @@ class Points:
         steps = (ordered[:, 1:] > ordered[:, :-1]).sum(axis=1)
         size = (ordered[:, -1] - ordered[:, 0]) / np.maximum(steps, 1)
         return np.where((steps > 0) & (2 * steps < len(self)), size, np.inf)
+
+
+def _bulk(ordered: Floats) -> Floats:
+    """Half the range of each sorted row, without the outer 5% at either end."""
+    tail = ordered.shape[-1] // 20
+    return 0.5 * (ordered[..., -1 - tail] - ordered[..., tail])
+
+
+def _distinct_bulk(ordered: Floats) -> Floats:
+    """The same, with a repeated value counted once."""
+    is_first = np.diff(ordered, prepend=-np.inf) > 0
+    return np.array([_bulk(row[first]) for row, first in zip(ordered, is_first, strict=True)])
 
 
 def _column(values: Any, name: str, rows: int) -> Floats:

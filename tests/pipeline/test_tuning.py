@@ -49,6 +49,18 @@ def test_wild_values_of_a_feature_do_not_hide_it(kind):
     assert np.abs(model.predict_many(queries) - np.sin(6 * queries[:, 0])).mean() < 0.06
 
 
+@pytest.mark.parametrize("kind", REGRESSORS)
+@pytest.mark.parametrize("every", [3, 10])
+def test_a_common_code_for_missing_does_not_hide_a_feature(kind, every):
+    rng, model = np.random.default_rng(0), kind()
+    X, queries = rng.uniform(size=(600, 3)), rng.uniform(size=(100, 3))
+    y = np.sin(6 * X[:, 0]) + rng.normal(0, 0.1, 600)
+    X[::every, 0] = -9999.0
+    model.learn_many(X, y)
+    # Without the feature the error would be 0.6.
+    assert np.abs(model.predict_many(queries) - np.sin(6 * queries[:, 0])).mean() < 0.2
+
+
 def test_the_gaussian_process_does_not_take_noise_for_signal():
     model, noise = sk.GaussianProcess(), np.random.default_rng(1).normal(size=500)
     model.learn_many(np.arange(500), noise)
