@@ -92,7 +92,7 @@ class WindowedRegressor(Windowed[E], base.Regressor):
     def predict_many(self, X: Any, return_std: bool = False, include_noise: bool = False) -> Any:
         """The fit at each row, and with `return_std` its standard deviation too.
 
-        A data frame gives series of its own kind, with its index. Anything else gives arrays.
+        A data frame or a series gives series of its own kind, with its index. Anything else gives arrays.
         """
         means, variances, noises = self._engine.estimate_many(X, VARIANCE if return_std else MEAN)
         if not return_std:
@@ -104,7 +104,7 @@ class WindowedRegressor(Windowed[E], base.Regressor):
 
 def like_rows(rows: Any, values: Any) -> Any:
     """One value a row, as the kind of column that goes with `rows`."""
-    if (frame := as_frame(rows)) is None:
+    if (frame := as_frame(rows, or_series=True)) is None:
         return values
     import narwhals
 
@@ -115,7 +115,7 @@ def like_rows(rows: Any, values: Any) -> Any:
 
 def like_table(rows: Any, names: list[Any], values: Any) -> Any:
     """Named columns, as the kind of table that goes with `rows`. Only pandas keeps names as they are."""
-    if (frame := as_frame(rows)) is None:
+    if (frame := as_frame(rows, or_series=True)) is None:
         return values
     import narwhals
 

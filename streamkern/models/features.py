@@ -84,16 +84,17 @@ def one_row(x: Any, known: "Features | None" = None) -> Table:
     return Table(tuple(range(values.size)), values.reshape(1, -1), "position").checked()
 
 
-def as_frame(rows: Any) -> Any:
-    """A data frame as narwhals sees it, or None for anything else."""
+def as_frame(rows: Any, *, or_series: bool = False) -> Any:
+    """A data frame, or on request a series, as narwhals sees it. None for anything else."""
     if isinstance(rows, np.ndarray | list | tuple):
         return None
     import narwhals
 
-    frame = narwhals.from_native(rows, pass_through=True)
+    frame = narwhals.from_native(rows, pass_through=True, allow_series=True)
     if isinstance(frame, narwhals.LazyFrame):
         raise TypeError("X is a lazy frame: collect it first")
-    return frame if isinstance(frame, narwhals.DataFrame) else None
+    kinds = (narwhals.DataFrame, narwhals.Series) if or_series else narwhals.DataFrame
+    return frame if isinstance(frame, kinds) else None
 
 
 def many_rows(rows: Any, known: "Features | None" = None) -> Table:
