@@ -122,4 +122,6 @@ def like_table(rows: Any, names: list[Any], values: Any) -> Any:
     if frame.implementation.is_pandas_like():
         return narwhals.get_native_namespace(frame).DataFrame(values, index=rows.index, columns=names)
     columns = dict(zip(map(str, names), values.T, strict=True))
+    if len(columns) < len(names):
+        raise ValueError(f"the columns {names} do not all differ as text: ask with pandas or an array")
     return narwhals.from_dict(columns, backend=frame.implementation).to_native()

@@ -39,7 +39,10 @@ def as_float(value: Any, name: str) -> float:
 
 def as_floats(values: Any, name: str) -> Floats:
     """Numbers as a contiguous array of floats, with NaN for None."""
-    array = values if type(values) is np.ndarray else np.asarray(values)
+    try:
+        array = values if type(values) is np.ndarray else np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} must hold numbers, or rows of them that are all one length") from error
     if array.dtype.kind not in "fiub":
         items = np.asarray(values, object if array.dtype.kind in "US" else None)
         array = np.array([as_float(value, name) for value in items.flat]).reshape(array.shape)
@@ -106,6 +109,8 @@ def many_rows(rows: Any, known: "Features | None" = None) -> Table:
         for column, name in enumerate(names):
             values[:, column] = as_floats(frame.get_column(name).to_numpy(), f"feature {name!r}")
         return Table(names, values, "columns").checked()
+    if isinstance(rows[0] if isinstance(rows, list | tuple) and rows else rows, Mapping):
+        raise TypeError("X must be an array or a data frame, not a dict or dicts: make a data frame of it")
     values = as_floats(rows, "X")
     if values.ndim not in (1, 2):
         raise ValueError(f"X must have one or two dimensions, not shape {values.shape}")

@@ -1,6 +1,6 @@
 """Class probabilities from kernel weights."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,15 +9,25 @@ from river import base
 
 from streamkern.models.durations import Duration
 from streamkern.models.estimator import Windowed, like_rows, like_table
-from streamkern.models.features import PerFeature, many_rows
+from streamkern.models.features import PerFeature, is_absent, many_rows
 from streamkern.models.regression_engine import RegressionEngine
 
 _FEWEST_CLASSES_KEPT = 1000
 
 
 def _check_label(label: Any) -> None:
-    if label is None or type(label).__name__ == "NAType" or label != label:
+    if not isinstance(label, Hashable):
+        raise TypeError(f"y must be a class label, which is hashable, not {label!r}")
+    if is_absent(label) or label != label:
         raise ValueError(f"y must be a class label, not {label!r}")
+
+
+def _labels(y: Any) -> Iterable[Any]:
+    if isinstance(y, str | bytes) or not isinstance(y, Iterable):
+        raise TypeError(f"y must have a class label for each row, not be {y!r}")
+    if len(shape := getattr(y, "shape", ())) > 1:
+        raise ValueError(f"y must have one class label for each row, not shape {shape}")
+    return y.to_list() if hasattr(y, "to_list") else y.tolist() if hasattr(y, "tolist") else y
 
 
 class KernelClassifier(Windowed[RegressionEngine], base.Classifier):
@@ -66,10 +76,13 @@ class KernelClassifier(Windowed[RegressionEngine], base.Classifier):
         return True
 
     def _number(self, label: Any) -> int:
-        if label not in self._numbers:
-            _check_label(label)
-            self._numbers[label] = len(self._numbers)
-            self._engine.block.head.classes = len(self._numbers)
+        try:
+            return self._numbers[label]
+        except (KeyError, TypeError):
+            pass
+        _check_label(label)
+        self._numbers[label] = len(self._numbers)
+        self._engine.block.head.classes = len(self._numbers)
         return self._numbers[label]
 
     @contextmanager
@@ -93,7 +106,11 @@ class KernelClassifier(Windowed[RegressionEngine], base.Classifier):
 
     def learn_one(self, x: Any, y: Any, w: float = 1.0, t: Any = None) -> None:
         """Learn a point: `y` is any hashable label, `w` its weight, `t` its time (for `span`)."""
-        if (number := self._numbers.get(y)) is not None:
+        try:
+            number = self._numbers.get(y)
+        except TypeError:  # unhashable, which `_number` explains
+            number = None
+        if number is not None:
             self._engine.learn_one(x, number, w, t)
         else:
             with self._admitting_classes():
@@ -101,9 +118,8 @@ class KernelClassifier(Windowed[RegressionEngine], base.Classifier):
 
     def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None) -> None:
         """Learn the rows of an array or a data frame in order, as `learn_one` would."""
-        labels = y.to_list() if hasattr(y, "to_list") else y.tolist() if hasattr(y, "tolist") else y
         with self._admitting_classes():
-            self._engine.learn_table(many_rows(X), [self._number(label) for label in labels], w, t)
+            self._engine.learn_table(many_rows(X), [self._number(label) for label in _labels(y)], w, t)
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
         """The probability of each class seen; empty before any data."""

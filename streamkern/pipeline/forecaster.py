@@ -44,7 +44,8 @@ class SmoothForecaster(SmoothingPiece, Forecaster):
 
     def learn_many(self, y: Any) -> None:
         """Take the values of an array or a series in order, exactly as `learn_one` would."""
-        values = as_floats(y, "y")
+        if (values := as_floats(y, "y")).ndim != 1:
+            raise ValueError(f"y must have one dimension, not shape {values.shape}")
         smooth = self._smoother.update_many(self._smoother.readings + np.arange(values.size), values).smooth
         if len(known := smooth[~np.isnan(smooth)]):
             self._known = float(known[-1])
