@@ -1,12 +1,14 @@
 """Smoothed readings as features."""
 
 import math
+from collections.abc import Hashable
 from typing import Any
 
 from river import base
 
 from streamkern.core.window import LARGEST
-from streamkern.pipeline.sensors import Row, Sensors
+from streamkern.models.features import is_absent
+from streamkern.pipeline.sensors import FLOATS, Row, Sensors
 from streamkern.smoother.trials import peek
 
 
@@ -43,9 +45,15 @@ class SmoothFeatures(Sensors, base.Transformer):
         # A pipeline teaches an unsupervised step before it transforms, which would count the reading twice.
         return True
 
+    def _may_be_a_gap(self, name: Hashable, value: Any) -> bool:
+        """Without `on`, a None may be the first reading of a stream that is yet to start."""
+        return not self._on and name not in self._not_readings and is_absent(value)
+
     def transform_one(self, x: Row) -> dict[Any, Any]:
         features = {
-            name: value for name, value in x.items() if not isinstance(value, float) or math.isfinite(value)
+            name: value
+            for name, value in x.items()
+            if (math.isfinite(value) if isinstance(value, FLOATS) else not self._may_be_a_gap(name, value))
         }
         for name, smoother, time, value in self._trials(x):
             if not abs(value) <= LARGEST:

@@ -3,10 +3,12 @@
 import functools
 import math
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping
+from decimal import Decimal
 from numbers import Real
 from typing import Any, Self
 
+import numpy as np
 from river import base
 
 from streamkern.models.clock import Clock
@@ -16,8 +18,9 @@ from streamkern.smoother.smoother import Smoother
 from streamkern.smoother.streams import Streams
 
 Row = Mapping[Any, Any]
-Names = Hashable | Sequence[Hashable]
+Names = Hashable | Collection[Hashable]
 Key = tuple[tuple[Hashable, ...], Hashable]  # the values of `by`, and the feature's name
+FLOATS = (float, np.floating)
 
 
 def blank_smoother(smoother: Smoother | None) -> Smoother:
@@ -32,9 +35,9 @@ def blank_smoother(smoother: Smoother | None) -> Smoother:
 
 
 def _names(names: Names | None, setting: str) -> tuple[Hashable, ...]:
-    if not isinstance(names, list | tuple | set | frozenset):
+    if isinstance(names, str | bytes) or not isinstance(names, Collection):
         return () if names is None else (names,)
-    if not names:
+    if len(names) == 0:
         raise ValueError(f"{setting} is empty: name a feature, or leave it at None")
     return tuple(dict.fromkeys(sorted(names, key=str) if isinstance(names, set | frozenset) else names))
 
@@ -67,6 +70,8 @@ class Sensors(SmoothingPiece):
         self.by = by
         self.smoother = smoother
         self.max_streams = max_streams
+        if not isinstance(time, Hashable):
+            raise TypeError(f"time must be one key of x, not {time!r}")
         self._on, self._by = _names(on, "on"), _names(by, "by")
         self._not_readings = self._by if time is None else (*self._by, time)
         if both := [name for name in self._on if name in self._not_readings]:
@@ -87,7 +92,7 @@ class Sensors(SmoothingPiece):
             clock = clock or Clock.starting_at(x[self.time])
             clock.read(time := x[self.time])
         # NaN equals nothing, so each would start a group of its own.
-        group = tuple([None if isinstance(x[by], float) and x[by] != x[by] else x[by] for by in self._by])
+        group = tuple([None if isinstance(x[by], FLOATS) and x[by] != x[by] else x[by] for by in self._by])
         readings = {}
         for name in self._on or x:
             value = x.get(name)
@@ -98,9 +103,12 @@ class Sensors(SmoothingPiece):
         return clock, time, readings
 
     def _is_reading(self, group: tuple[Hashable, ...], name: Hashable, value: Any) -> bool:
+        if type(value) is float:
+            return True
         if is_absent(value):
             return (group, name) in self._streams
-        return isinstance(value, float | Real) and not isinstance(value, bool)
+        # NumPy counts a timedelta64 as an integer.
+        return isinstance(value, Real | Decimal) and not isinstance(value, bool | np.timedelta64)
 
     def _trials(self, x: Row) -> list[tuple[Hashable, Smoother, Any, float]]:
         """Each reading in a row: its name, its stream's Smoother (not to be changed), time and value."""

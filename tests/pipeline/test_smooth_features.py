@@ -1,10 +1,12 @@
 import math
 import pickle
 from datetime import datetime, timedelta
+from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import pytest
-from river import base, compose, evaluate, metrics
+from river import base, compose, evaluate, metrics, preprocessing
 
 import streamkern as sk
 
@@ -152,3 +154,37 @@ def test_a_lag_or_a_bare_model_is_refused(piece):
 def test_bad_settings_are_refused(settings):
     with pytest.raises(ValueError, match=r"empty|also the time|max_streams"):
         sk.SmoothFeatures(**settings)
+
+
+@pytest.mark.parametrize("on", [None, "v"])
+@pytest.mark.parametrize("gap", [None, pd.NA, np.float32("nan")], ids=repr)
+def test_a_first_reading_that_is_missing_does_not_reach_a_scaler(on, gap):
+    rows = [{"v": gap}, {"v": 1.0}, {"v": 3.0}]
+    assert through(sk.SmoothFeatures(on), rows).learnt[0] == {}
+    assert through(sk.SmoothFeatures(on) | preprocessing.StandardScaler(), rows).learnt[2]["v"] == 1.0
+
+
+def test_a_single_precision_nan_counts_as_any_other():
+    step = sk.SmoothFeatures("v", by="site")
+    assert step.transform_one({"site": 0, "other": np.float32("nan")}) == {"site": 0}
+    found = through(step, [{"site": np.float32("nan"), "v": v} for v in VALUES[:20]]).predicted
+    assert outputs(found) == alone(range(20), VALUES[:20])
+
+
+def test_a_decimal_is_a_reading_and_a_duration_is_not():
+    rows = [{"v": Decimal(v), "wait": np.timedelta64(3, "s")} for v in VALUES[:20]]
+    found = through(sk.SmoothFeatures(), rows).predicted
+    assert outputs(found) == alone(range(20), VALUES[:20])
+    assert "wait_smooth" not in found[-1]
+
+
+@pytest.mark.parametrize("on", [pd.Index(["v", "u"]), np.array(["v", "u"]), {"v": 0, "u": 0}.keys()])
+def test_names_may_come_in_any_collection(on):
+    found = through(sk.SmoothFeatures(on), [{"v": v, "u": v, "other": v} for v in VALUES[:20]]).predicted
+    assert outputs(found) == outputs(found, "u") == alone(range(20), VALUES[:20])
+    assert "other_smooth" not in found[-1]
+
+
+def test_time_is_one_key():
+    with pytest.raises(TypeError, match="time must be one key"):
+        sk.SmoothFeatures(time=["day", "hour"])
