@@ -3,7 +3,7 @@
 import functools
 import math
 import warnings
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable, KeysView, Mapping
 from decimal import Decimal
 from numbers import Real
 from typing import Any, Self
@@ -42,6 +42,11 @@ def _names(names: Names | None, setting: str) -> tuple[Hashable, ...]:
     return tuple(dict.fromkeys(sorted(names, key=str) if isinstance(names, set | frozenset) else names))
 
 
+def _copyable(names: Names | None) -> Names | None:
+    """A dict's keys can be neither cloned nor pickled."""
+    return list(names) if isinstance(names, KeysView) else names
+
+
 def _like(blank: Smoother, _key: Key) -> Smoother:
     return blank.fresh()
 
@@ -65,9 +70,9 @@ class Sensors(SmoothingPiece):
         smoother: Smoother | None = None,
         max_streams: int = 10_000,
     ) -> None:
-        self.on = on
+        self.on = _copyable(on)
         self.time = time
-        self.by = by
+        self.by = _copyable(by)
         self.smoother = smoother
         self.max_streams = max_streams
         if not isinstance(time, Hashable):

@@ -180,7 +180,9 @@ def test_a_decimal_is_a_reading_and_a_duration_is_not():
 
 @pytest.mark.parametrize("on", [pd.Index(["v", "u"]), np.array(["v", "u"]), {"v": 0, "u": 0}.keys()])
 def test_names_may_come_in_any_collection(on):
-    found = through(sk.SmoothFeatures(on), [{"v": v, "u": v, "other": v} for v in VALUES[:20]]).predicted
+    found = through(
+        sk.SmoothFeatures(on).clone(), [{"v": v, "u": v, "other": v} for v in VALUES[:20]]
+    ).predicted
     assert outputs(found) == outputs(found, "u") == alone(range(20), VALUES[:20])
     assert "other_smooth" not in found[-1]
 
