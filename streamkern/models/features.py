@@ -39,7 +39,10 @@ def as_float(value: Any, name: str) -> float:
 
 def as_floats(values: Any, name: str) -> Floats:
     """Numbers as a contiguous array of floats, with NaN for None."""
-    array = values if type(values) is np.ndarray else np.asarray(values)
+    try:
+        array = values if type(values) is np.ndarray else np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} must hold numbers, or rows of them that are all one length") from error
     if array.dtype.kind not in "fiub":
         items = np.asarray(values, object if array.dtype.kind in "US" else None)
         array = np.array([as_float(value, name) for value in items.flat]).reshape(array.shape)
@@ -84,16 +87,17 @@ def one_row(x: Any, known: "Features | None" = None) -> Table:
     return Table(tuple(range(values.size)), values.reshape(1, -1), "position").checked()
 
 
-def as_frame(rows: Any) -> Any:
-    """A data frame as narwhals sees it, or None for anything else."""
+def as_frame(rows: Any, *, or_series: bool = False) -> Any:
+    """A data frame, or on request a series, as narwhals sees it. None for anything else."""
     if isinstance(rows, np.ndarray | list | tuple):
         return None
     import narwhals
 
-    frame = narwhals.from_native(rows, pass_through=True)
+    frame = narwhals.from_native(rows, pass_through=True, allow_series=True)
     if isinstance(frame, narwhals.LazyFrame):
         raise TypeError("X is a lazy frame: collect it first")
-    return frame if isinstance(frame, narwhals.DataFrame) else None
+    kinds = (narwhals.DataFrame, narwhals.Series) if or_series else narwhals.DataFrame
+    return frame if isinstance(frame, kinds) else None
 
 
 def many_rows(rows: Any, known: "Features | None" = None) -> Table:
@@ -105,6 +109,8 @@ def many_rows(rows: Any, known: "Features | None" = None) -> Table:
         for column, name in enumerate(names):
             values[:, column] = as_floats(frame.get_column(name).to_numpy(), f"feature {name!r}")
         return Table(names, values, "columns").checked()
+    if isinstance(rows[0] if isinstance(rows, list | tuple) and rows else rows, Mapping):
+        raise TypeError("X must be an array or a data frame, not a dict or dicts: make a data frame of it")
     values = as_floats(rows, "X")
     if values.ndim not in (1, 2):
         raise ValueError(f"X must have one or two dimensions, not shape {values.shape}")

@@ -19,6 +19,7 @@ from streamkern.service.mqtt.bridge import Bridge
 from streamkern.service.mqtt.options import MqttOptions
 from streamkern.service.sample import feeding
 from streamkern.service.web.app import App
+from streamkern.service.web.connection import Connection
 from streamkern.service.web.guard import is_loopback
 
 
@@ -67,6 +68,7 @@ def serve(options: Options) -> None:
 def _config(app: App, options: Options) -> uvicorn.Config:
     config = uvicorn.Config(
         app,
+        http=Connection,
         interface="asgi3",
         lifespan="off",
         log_config=None,
@@ -83,7 +85,9 @@ def _config(app: App, options: Options) -> uvicorn.Config:
     try:
         config.load()
     except OSError as error:
-        raise OSError(f"cannot use the TLS certificate and key: {error}") from None
+        raise OSError(
+            f"--tls-cert needs a PEM certificate, and its unencrypted key there or in --tls-key: {error}"
+        ) from None
     return config
 
 

@@ -8,27 +8,43 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
 import numpy as np
 import pytest
 
+from streamkern.service.engine.jobs import Task
 from streamkern.smoother.settings import Settings
 
 ROOT = Path(__file__).parents[2]
 START = 1_798_761_600  # 2027-01-01
+PATIENCE = 120  # seconds; only a failing test waits that long
 FIELDS = ("raw", "smooth", "std", "slope", "status")
 
 
-def eventually(check, seconds=30):
+def eventually(check, seconds=PATIENCE):
     """The first true result of `check`."""
     deadline = time.monotonic() + seconds
     while not (result := check()):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.02)
     return result
+
+
+@contextmanager
+def paused(engine):
+    """Jobs that are submitted meanwhile are all taken in one round."""
+    started, release = threading.Event(), threading.Event()
+    engine.writer.submit(Task(lambda: (started.set(), release.wait())))
+    started.wait()
+    try:
+        yield
+    finally:
+        release.set()
 
 
 def free_port():
@@ -86,7 +102,7 @@ class Server:
         self.ws = self.url.replace("http", "ws") + "/v1/live"
         headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
         self.http = httpx.Client(
-            base_url=self.url, headers=headers, timeout=120, verify=self.verify, trust_env=False
+            base_url=self.url, headers=headers, timeout=PATIENCE, verify=self.verify, trust_env=False
         )
         return self
 
@@ -102,7 +118,7 @@ class Server:
     def stop(self):
         self.http.close()
         self.process.terminate()
-        return self.process.wait(30)
+        return self.process.wait(PATIENCE)
 
     @property
     def log(self):

@@ -11,7 +11,7 @@ from websockets.sync.client import connect
 
 from streamkern.service import log
 
-from .harness import certificate, command, environment
+from .harness import PATIENCE, certificate, command, environment
 
 MIB = 2**20
 
@@ -22,7 +22,7 @@ def refusal(*options, **variables):
         env=environment(**variables),
         capture_output=True,
         text=True,
-        timeout=120,
+        timeout=PATIENCE,
     )
     assert done.returncode != 0
     assert "Traceback" not in done.stderr
@@ -44,6 +44,8 @@ def handshake(url, **options):
         (["--lag", "2"], "lag"),
         (["--retain", "soon"], "--retain"),
         (["--topic", "a"], "--mqtt"),
+        (["--tls-cert", __file__], "--tls-cert needs a PEM"),
+        (["--mqtt", "mqtts://127.0.0.1", "--topic", "a", "--mqtt-ca", __file__], "--mqtt-ca needs a PEM"),
     ],
 )
 def test_it_will_not_start(tmp_path, options, words):
@@ -61,7 +63,7 @@ def test_the_token_guards_everything_but_health_and_ping(guarded):
         "/openapi.json": ["get"],
         "/nothing": ["get"],
     }
-    with httpx.Client(base_url=guarded.url, trust_env=False) as stranger:
+    with httpx.Client(base_url=guarded.url, trust_env=False, timeout=PATIENCE) as stranger:
         for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": "Basic ?"}):
             passed = {
                 path
@@ -71,15 +73,17 @@ def test_the_token_guards_everything_but_health_and_ping(guarded):
             }
             assert passed == {"/healthz", "/health", "/ping"}
     assert handshake(guarded.ws) == handshake(f"{guarded.ws}?token=wrong") == 401
+    assert handshake(guarded.ws, subprotocols=["streamkern", "token.00", "token.not-hex"]) == 401
 
 
 def test_each_way_to_give_the_token(guarded):
-    with httpx.Client(base_url=guarded.url, trust_env=False) as agent:
+    with httpx.Client(base_url=guarded.url, trust_env=False, timeout=PATIENCE) as agent:
         assert agent.post("/write", auth=("anyone", guarded.token)).status_code == 204
         assert agent.post("/write", params={"u": "anyone", "p": guarded.token}).status_code == 204
     assert guarded.http.get("/v1/streams", headers={"Host": "sensors.example"}).status_code == 200
     assert handshake(f"{guarded.ws}?token={guarded.token}") == 101
     assert handshake(guarded.ws, additional_headers={"Authorization": f"Bearer {guarded.token}"}) == 101
+    assert handshake(guarded.ws, subprotocols=["streamkern", f"token.{guarded.token.encode().hex()}"]) == 101
     assert guarded.token not in guarded.log
 
 
@@ -126,6 +130,15 @@ def test_bodies_past_the_limit_are_refused(server, path):
             f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {10**10}\r\n\r\n".encode()
         )
         assert b" 413 " in sender.recv(100)
+
+
+def test_headers_without_end_are_refused_and_many_ordinary_ones_are_not(guarded):
+    with socket.create_connection(("127.0.0.1", guarded.port), timeout=PATIENCE) as sender:
+        for _ in range(10):
+            sender.sendall(b"GET /ping HTTP/1.1\r\nCookie: " + b"x" * 30_000 + b"\r\n\r\n")
+            assert b" 204 " in sender.recv(1000)
+        sender.sendall(b"GET /ping HTTP/1.1\r\nCookie: ".ljust(MIB // 8 + 1, b"x"))
+        assert b" 400 " in sender.recv(1000)
 
 
 def test_batches_past_the_limit_are_refused(server, name):

@@ -5,7 +5,7 @@ from influxdb_client.rest import ApiException
 
 from streamkern.service.formats.line_protocol import decode
 
-from .harness import START, library, numbers, signal
+from .harness import PATIENCE, START, library, numbers, signal
 
 
 def readings(text):
@@ -39,7 +39,9 @@ def test_the_official_client_needs_only_the_url(guarded, name, precision, packed
         Point(name).tag("site", "a").field("flow", value).field("note", "x\ny").time(time * scale, precision)
         for time, value in zip(times, values, strict=True)
     ]
-    with InfluxDBClient(guarded.url, token=guarded.token, org="any", enable_gzip=packed) as client:
+    with InfluxDBClient(
+        guarded.url, token=guarded.token, org="any", enable_gzip=packed, timeout=1000 * PATIENCE
+    ) as client:
         assert client.ping()
         client.write_api(SYNCHRONOUS).write("any", record=points)
     found = guarded.estimates(f"{name},site=a/flow")
@@ -51,7 +53,7 @@ def test_the_official_client_needs_only_the_url(guarded, name, precision, packed
     ("token", "status", "code"), [("wrong", 401, "unauthorized"), (None, 400, "invalid")]
 )
 def test_version_2_refuses_all_lines_with_influxdbs_codes(guarded, name, token, status, code):
-    client = InfluxDBClient(guarded.url, token=token or guarded.token, org="any")
+    client = InfluxDBClient(guarded.url, token=token or guarded.token, org="any", timeout=1000 * PATIENCE)
     with client, pytest.raises(ApiException) as raised:
         client.write_api(SYNCHRONOUS).write("any", record=[f"{name} f=1", f"{name} f=oops"])
     assert (raised.value.status, guarded.streams(name)) == (status, {})
@@ -68,6 +70,25 @@ def test_version_1_keeps_the_good_lines(server, name):
     assert [(r["time"][11:16], r["raw"]) for r in server.estimates(f"{name}/f")] == [
         ("00:00", 1),
         ("01:00", 2),
+    ]
+
+
+@pytest.mark.parametrize("path", ["/write", "/api/v2/write"])
+def test_text_that_is_not_utf_8_costs_neither_the_service_nor_a_reading(server, name, path):
+    lines = f'{name},room=Küche f=21.5,unit="°C"\n{name},room=Köche f=7'
+    assert server.http.post(path, content=lines.encode("latin-1")).status_code == 204
+    assert {stream: found["latest"]["raw"] for stream, found in server.streams(name).items()} == {
+        rf"{name},room=K\xfcche/f": 21.5,
+        rf"{name},room=K\xf6che/f": 7,
+    }
+
+
+def test_a_line_may_be_long_but_its_tags_may_not():
+    many = ",".join(f"k{i}=1" for i in range(20_000))
+    batch, faults = decode(f"#{many}\n m,a=b\\ c,{many} f=1\nm {many}".encode(), 1)
+    assert batch.size == 20_000
+    assert [fault.rpartition(" on ")[2] for fault in faults] == [
+        "line 2: the measurement and tags are over 8,192 bytes"
     ]
 
 

@@ -10,14 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from streamkern.service.engine.engine import Engine
-from streamkern.service.engine.jobs import Task
 from streamkern.service.mqtt.intake import Delivery, Intake
 from streamkern.service.mqtt.options import MqttOptions
 from streamkern.service.mqtt.payloads import readings
 from streamkern.service.storage import receipts
 
 from .broker import Broker
-from .harness import START, certificate, eventually, library, numbers, program, signal
+from .harness import START, certificate, eventually, library, numbers, paused, program, signal
 
 TASMOTA = (
     b'{"Time":"2027-01-01T09:00:00","AM2301":{"Temperature":21.5},"ENERGY":{"Power":[3,4]},"TempUnit":"C"}'
@@ -42,6 +41,9 @@ def connected(server, times=1):
     [
         (b" 21.5\r\n", ["ignored"], None, {"t": 21.5}),
         (b'"-3"', [], None, {"t": -3}),
+        (b"21.5\0", [], None, {"t": 21.5}),
+        (b'\xef\xbb\xbf{"v": 1}\n\0', [], None, {"t/v": 1}),
+        (b'{"v": 21.5, "unit": "\xb0C", "note": "a\nb"}', [], None, {"t/v": 21.5}),
         (b"ON", [], None, {}),
         (b"", [], None, {}),
         (TASMOTA, [], None, {"t/AM2301.Temperature": 21.5, "t/ENERGY.Power.0": 3, "t/ENERGY.Power.1": 4}),
@@ -60,6 +62,12 @@ def test_esphomes_nan_is_a_missing_reading():
     assert math.isnan(readings("t", b"nan", [])[1]["t"])
 
 
+def test_a_failed_sensor_in_printed_json_is_missing_and_costs_no_other():
+    values = readings("t", b'{"a":nan,"b":-nan,"c":inf,"\\" nan":3}', [])[1]
+    assert values.pop('t/" nan') == 3
+    assert [name for name, value in values.items() if math.isnan(value)] == ["t/a", "t/b", "t/c"]
+
+
 @pytest.mark.parametrize(
     "payload",
     [
@@ -71,8 +79,9 @@ def test_esphomes_nan_is_a_missing_reading():
         b'{"a\\n": 1}',
         b"[%d]" % 10**400,
         str([1] * 1001).encode(),
+        b'{"\xb0C": 1}',
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_bad_payloads_are_refused(payload):
     with pytest.raises(ValueError, match=r"\w"):
@@ -129,6 +138,14 @@ def test_estimates_are_published_and_announced_but_never_fed_on(broker, serve):
     eventually(lambda: (announced["last"], b"") in broker.heard)
     server.kill()
     eventually(lambda: (config["availability_topic"], b"offline") in broker.heard)
+
+
+def test_a_name_deeper_than_the_broker_allows_does_not_break_the_connection(broker, serve):
+    server, name = connected(serve("--mqtt", broker.url, "--topic", "a")), "/".join("x" * 300)
+    server.send(name, [1], [2])
+    topic = "streamkern" + "/x" * 199 + "%2Fx" * 101
+    assert eventually(lambda: broker.json_on(topic)) == server.estimates(name)
+    assert "No connection" not in server.log
 
 
 def test_killed_again_and_again_it_counts_each_message_once(broker, serve):
@@ -218,7 +235,6 @@ def test_a_spike_is_not_believed_while_the_next_reading_is_held_up(tmp_path):
     stopping = threading.Event()
     with Engine(tmp_path) as engine, ThreadPoolExecutor() as pool:
         intake = Intake(engine, MqttOptions("h", ["#"]), stopping)
-        intake.connected_at = time.monotonic() - 60
 
         def offer(name, step, value):
             intake.offer(Delivery(START * 10**9 + step * 10**8, {name: value}, None, False, lambda: None))
@@ -231,12 +247,12 @@ def test_a_spike_is_not_believed_while_the_next_reading_is_held_up(tmp_path):
         pool.submit(intake.run)
         try:
             eventually(lambda: readings_of_a() == 41)
-            stalled = threading.Event()
-            engine.writer.submit(Task(lambda: stalled.set() or time.sleep(1.5)))  # as a slow disk would
-            eventually(stalled.is_set)  # or the writer might take the next reading in the same round
-            offer("other", 0, 1)
-            eventually(lambda: engine.writer.queued)
-            offer("a", 41, 10)
+            with paused(engine):  # as a slow disk would
+                offer("other", 0, 1)
+                eventually(lambda: engine.writer.queued)
+                offer("a", 41, 10)
+                intake.connected_at = time.monotonic() - 60  # until now no silence could count
+                time.sleep(1.5)  # longer than the jump has to stand
             eventually(lambda: readings_of_a() == 42)
         finally:
             stopping.set()

@@ -1,13 +1,15 @@
 import json
 import socket
 
+import pytest
+from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from .harness import eventually, library, numbers, signal
+from .harness import PATIENCE, eventually, library, numbers, signal
 
 
 def receive(live, count):
-    return [json.loads(live.recv(30)) for _ in range(count)]
+    return [json.loads(live.recv(PATIENCE)) for _ in range(count)]
 
 
 def test_a_reader_gets_its_streams_and_no_others(server, name):
@@ -25,7 +27,7 @@ def test_readings_sent_without_waiting_are_answered_in_order(server, name):
 
 
 def test_a_sender_that_hangs_up_without_reading_loses_nothing(server, name):
-    with connect(f"{server.ws}?stream={name}", proxy=None, max_queue=None) as live:
+    with connect(f"{server.ws}?stream={name}", proxy=None, max_queue=None, close_timeout=PATIENCE) as live:
         for value in range(3000):
             live.send(json.dumps({"value": value}))
     eventually(lambda: server.count(name) == 3000)
@@ -38,6 +40,20 @@ def test_a_sender_hears_of_refusals_and_of_streams_that_it_does_not_follow(serve
         refusal, estimate = receive(live, 2)
     assert "$.value" in refusal["error"]
     assert (estimate["stream"], estimate["raw"]) == (f"{name}other", 2)
+
+
+def test_a_refusal_says_which_message_it_is_for(server, name):
+    with connect(f"{server.ws}?stream={name}", proxy=None) as live:
+        for value in (1, "warm", 3, 4, "cold", 6):
+            live.send(json.dumps({"value": value}))
+        assert [reply["message"] for reply in receive(live, 6) if "error" in reply] == [2, 5]
+
+
+def test_a_bad_parameter_is_refused_by_name(server):
+    with pytest.raises(InvalidStatus) as raised, connect(f"{server.ws}?precision=h", proxy=None):
+        pass
+    assert raised.value.response.status_code == 400
+    assert json.loads(raised.value.response.body)["detail"].startswith("precision")
 
 
 def test_all_streams_in_lists(server, name):
@@ -64,4 +80,4 @@ def test_a_reader_that_never_reads_is_dropped_and_stalls_nobody(server, name):
 def test_a_stream_left_empty_follows_all(server, name):
     with connect(f"{server.ws}?stream=", proxy=None) as socket:
         server.send(name, [1], [2])
-        assert json.loads(socket.recv(30))["stream"] == name
+        assert json.loads(socket.recv(PATIENCE))["stream"] == name

@@ -1,6 +1,7 @@
 """The WebSocket: estimates as they are committed, and a way to send readings."""
 
 import asyncio
+import itertools
 from contextlib import suppress
 from functools import partial
 from typing import Annotated
@@ -23,6 +24,7 @@ from streamkern.service.web.relay import Relay
 UNANSWERED_MESSAGES = 1000
 UNANSWERED_READINGS = 50_000
 TRY_AGAIN_LATER = 1013
+SUBPROTOCOL = "streamkern"  # a browser that offers its token as one hangs up unless one is chosen
 
 
 def live_route(engine: Engine, relay: Relay, bodies: Bodies) -> APIRouter:
@@ -38,7 +40,7 @@ def live_route(engine: Engine, relay: Relay, bodies: Bodies) -> APIRouter:
         news = asyncio.Event()
         wake = partial(asyncio.get_running_loop().call_soon_threadsafe, news.set)
         with engine.hub.subscribe(list(filter(None, stream or ())) or None, wake) as subscription:
-            await socket.accept()
+            await socket.accept(SUBPROTOCOL if SUBPROTOCOL in socket.scope["subprotocols"] else None)
             await _Session(engine, relay, bodies, socket, subscription, news).run(UNITS[precision], batch)
 
     return router
@@ -98,13 +100,14 @@ class _Session:
     async def _answer(self) -> None:
         """The sender gets its refusals, and the estimates of the streams that it does not follow."""
         followed = self._subscription.names
-        while True:
+        for number in itertools.count(1):
             batch, future = await self._unanswered.get()
             try:
                 rows = await future
             except Refusal as refusal:
                 note(self._engine, self._socket.scope, refusal)
-                await self._say({"error": str(refusal), "code": refusal.status})
+                # Estimates may overtake it, so its place does not tell which message it is for.
+                await self._say({"error": str(refusal), "code": refusal.status, "message": number})
             else:
                 if followed is not None and not followed.issuperset(batch.names):
                     pieces = zip(batch.names, split_by_code(rows, batch.codes, len(batch.names)), strict=True)
