@@ -20,6 +20,22 @@ from streamkern.models.points import checked_targets, checked_weights
 from streamkern.models.window_state import WindowState
 
 
+def _before_first(value: Any) -> Floats:
+    """What a feature counts as before its first value: the same, but an indicator was off."""
+    return np.where(value == 1.0, 0.0, value)
+
+
+def _with_whole_first_row(table: Table) -> Table:
+    """Features known by position must all arrive at once."""
+    absent = np.isnan(table.values)
+    if not absent[:1].any():
+        return table
+    values = table.values.copy()
+    firsts = values[absent.argmin(axis=0), np.arange(values.shape[1])]
+    values[0] = np.where(absent[0], _before_first(firsts), values[0])
+    return replace(table, values=values)
+
+
 class Engine(WindowState):
     """A point with just the model's features takes a quick path; all else goes through a `Table`."""
 
@@ -113,6 +129,8 @@ class Engine(WindowState):
         if not w.all():
             table, y, t, w = replace(table, values=table.values[w > 0]), y[w > 0], t[w > 0], w[w > 0]
         self.refuse_overflow(len(y))
+        if table.order == "position" and not self.features:
+            table = _with_whole_first_row(table)
         arrivals = self._plan_features(table)
         if len(y) > self.window:
             message = f"the batch has {len(y):,} rows but window={self.limit:,}, so only the last are kept"
@@ -144,14 +162,10 @@ class Engine(WindowState):
         arrivals: dict[int, list[Hashable]] = {}
         for name, column in zip(table.names, table.values.T, strict=True):
             if name not in self.features.columns and len(column):
-                if (present := ~np.isnan(column)).any() and table.order != "position":
+                if (present := ~np.isnan(column)).any():
                     arrivals.setdefault(int(present.argmax()), []).append(name)
-                elif table.order == "position" and not present[0]:
-                    raise ValueError(
-                        f"feature {name} is NaN in the first row, so there is no mean to stand in for it"
-                    )
                 elif table.order == "position":
-                    arrivals.setdefault(0, []).append(name)
+                    raise ValueError(f"feature {name} has only been NaN, so no mean can stand in for it")
         added: list[Hashable] = []
         for row in sorted(arrivals):
             added += arrivals[row]
@@ -172,7 +186,7 @@ class Engine(WindowState):
         columns = dict(zip(self.features.names, points.x, strict=True))
         for name in names:
             value = table.values[row, table.names.index(name)]
-            columns[name] = np.full(len(points), 0.0 if value == 1.0 else value)
+            columns[name] = np.full(len(points), _before_first(value))
         x = np.array([columns[name] for name in features.names]).reshape(len(features), len(points))
         self._adopt(features, replace(points, x=x), dict(zip(self.given, self.settings, strict=True)))
 

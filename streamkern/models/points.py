@@ -25,6 +25,11 @@ class Points:
         start = max(len(self) - count, 0)
         return Points(self.x[:, start:], self.y[start:], self.w[start:], self.t[start:])
 
+    def without_copies(self) -> "Points":
+        """Bagging learns a row several times running. To a search, the copies would pass for no noise."""
+        first = np.r_[True, (self.x[:, 1:] != self.x[:, :-1]).any(axis=0) | (self.y[1:] != self.y[:-1])]
+        return self if first.all() else Points(self.x[:, first], self.y[first], self.w[first], self.t[first])
+
     def feature_scales(self) -> Floats:
         """Each feature's standard deviation, less what far tails add; for a constant one its size, or 1."""
         ordered, spread = np.sort(self.x, axis=1), (self.x - self.x[:, :1]).std(axis=1)

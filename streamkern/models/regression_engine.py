@@ -181,11 +181,11 @@ class RegressionEngine(Engine):
         )
 
     def _objective(self, points: Points, thorough: bool) -> Objective | None:
-        return (
-            CrossValidation(self.block, points, self._scales(points), thorough)
-            if np.ptp(points.y) > 0
-            else None
-        )
+        if np.ptp(points.y) == 0:
+            return None
+        whole_window = len(points) == self.count
+        block = self.block if whole_window else self._lay(points, compute=False, room=len(points))
+        return CrossValidation(block, points, self._scales(points), thorough)
 
     def prepare(self) -> None:
         entry(regression.rebuild), entry(leave_one_out)

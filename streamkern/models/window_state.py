@@ -235,7 +235,8 @@ class WindowState(ABC):
     def _tune_round(self, settings: Floats, seen: int) -> None:
         """Improve `settings` in place."""
         points, learnt, tuner = self.points(), self.learnt, self.tuner
-        if len(points) > 2 and (objective := self._objective(points, thorough=False)):
+        distinct = points.without_copies()
+        if len(distinct) > 2 and (objective := self._objective(distinct, thorough=False)):
             settings[learnt] = tuner.round(objective, settings[learnt], len(points), seen)
         elif len(points) < min(tuner.count, 3):
             tuner.due = tuner.earliest = (

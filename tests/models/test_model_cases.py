@@ -217,3 +217,16 @@ def test_a_span_in_calendar_time():
 def test_a_batch_that_overflows_the_window_warns():
     with pytest.warns(UserWarning, match="window=None"):
         sk.NadarayaWatson(window=2).learn_many([1, 2, 3], [1, 2, 3])
+
+
+@pytest.mark.parametrize(("first", "stand_in"), [(2.0, 2.0), (1.0, 0.0)])
+def test_an_array_may_start_with_a_missing_feature(first, stand_in):
+    gappy, whole = sk.NadarayaWatson(1.0), sk.NadarayaWatson(1.0)
+    gappy.learn_many([[np.nan, 1], [first, 3], [5, 4]], [1, 2, 7])
+    whole.learn_many([[stand_in, 1], [first, 3], [5, 4]], [1, 2, 7])
+    assert gappy.predict_one([1.5, 2]) == whole.predict_one([1.5, 2])
+
+
+def test_a_feature_that_an_array_never_gives_is_named():
+    with pytest.raises(ValueError, match="feature 1 has only been NaN"):
+        sk.NadarayaWatson().learn_many([[1, np.nan], [2, np.nan]], [1, 2])

@@ -51,3 +51,14 @@ def test_intervals_are_honest(make, length):
     x, y = wave(rng, 8, 3000)
     means, stds = model.predict_many(x, return_std=True, include_noise=True)
     assert 0.9 < np.mean(np.abs(y - means) < 1.96 * stds) < 0.995
+
+
+@both
+def test_copies_of_a_row_do_not_pass_for_an_absence_of_noise(make, length):
+    rng, model = np.random.default_rng(0), make()
+    x, y = wave(rng, 3, 600)
+    copies = rng.poisson(1, 600)
+    model.learn_many(x.repeat(copies, axis=0), y.repeat(copies))
+    grid = np.linspace(0.05, 0.95, 200)
+    assert model.tuned[length] > 0.01
+    assert np.std(model.predict_many(grid) - np.sin(3 * grid)) < 0.04
