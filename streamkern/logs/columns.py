@@ -16,6 +16,8 @@ from streamkern.logs.timing.finding import find_clock, is_spare_clock
 from streamkern.logs.timing.making import ClockMaker
 
 SAMPLE_ROWS = 2000
+_KEY_NAME = re.compile(r"(?i)(sensor|entity|device|station|node|channel|topic|series)s?[ _]?(id|name)?$")
+_TOPIC = re.compile(r"/?[^\W\d][\w-]+(/[\w .-]+)+")
 
 
 class Columns:
@@ -105,9 +107,7 @@ class Columns:
                 continue
             order = np.argsort(keys.indices.to_numpy(), kind="stable")
             left = np.sum(times[order][1:] <= times[order][:-1]) - (len(keys.dictionary) - 1)
-            named_so = re.search(
-                r"(?i)(sensor|entity|device|station|node|channel|topic)s?[ _]?(id|name)?$", name
-            )
+            named_so = _KEY_NAME.search(name) or all(map(_TOPIC.fullmatch, keys.dictionary.to_pylist()))
             if named_so or (clashes and left <= clashes // 10 and clashes >= len(keys.dictionary) - 1):
                 return name
         return None

@@ -166,7 +166,7 @@ class Reader:
         if not earlier:
             self.kind = table.kind
             self.zoned = zoned is not None and bool(self.local_time or zoned[readable(times)].mean() > 0.5)
-            if clock.columns and (key := columns.likely_key(clock, times)):
+            if key := columns.likely_key(clock, times):
                 self._note(
                     f"{key} seems to name several sensors, now smoothed as one; split them with --by {key!r}"
                 )

@@ -19,7 +19,6 @@ SENTENCE = "$GPGGA,123519,4807.038,N,01131.000,E,1,08,0.9,545.4,M,46.9,M,,*47\n"
         ("air temp=21.5 1700000000\n", "line protocol"),
         ("air,room=a temp=21.5\n", "line protocol"),
         (SENTENCE, "NMEA"),
-        ('tele/plug/SENSOR {"Power":12,"Voltage":230}\n', "text before its JSON"),
         ("2024-01-15 12:00:00 " + SENTENCE, "NMEA"),
     ],
 )

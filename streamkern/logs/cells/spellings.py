@@ -15,7 +15,7 @@ _MONTHS = (
     *("jul juil lug", "aug aoû ago", "sep set", "oct okt ott out", "nov", "dec dez déc dic"),
 )
 # Abbreviations with one meaning in practice, in minutes east of UTC. After any other, the time is local.
-_ZONES = {
+ZONES = {
     **{"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 60, "bst": 60, "cet": 60, "mez": 60, "cest": 120},
     **{"mesz": 120, "eet": 120, "eest": 180, "jst": 540, "aest": 600, "aedt": 660, "nzst": 720, "nzdt": 780},
     **{"est": -300, "edt": -240, "mst": -420, "mdt": -360, "pst": -480, "pdt": -420},
@@ -74,7 +74,7 @@ class Spelling:
     @property
     def zone_minutes(self) -> int | None:
         """The named zone's offset; 0 if there is only a numeric one; None if the time is local."""
-        return 0 if "sign" in self.words else _ZONES.get(self.words.get("zone", ""))
+        return 0 if "sign" in self.words else ZONES.get(self.words.get("zone", ""))
 
 
 @lru_cache(maxsize=4096)

@@ -20,7 +20,7 @@ MISSING_WORDS = frozenset(
 )
 NUMBER = re.compile(
     r"(?P<sign>[-+]?)[$€£]?(?P<digits>\d{1,3}(?:[ ']\d{3})+(?:[.,]\d+)?|\d[\d.,]*(?<!,)|[.,]\d+)"
-    r"(?P<power>[eE][-+]?\d+)?\s?(?P<unit>(?:[^\W\d_]|[%°$€£\ufffd])(?:[^\W\d_]|[%°/·]){0,7}[23]?)?"
+    r"(?P<power>[eE][-+]?\d+)?\s?(?P<unit>(?:[^\W\d_]|[%°$€£\ufffd]|['*](?=[CF]))(?:[^\W\d_]|[%°/·]){0,7}[23]?)?"
 )
 _NEGATIVE = re.compile(r"\(([\d.,]*[.,]\d+)\)|([\d.,]+)-")  # as accountants write it
 _QUOTED = re.compile(r"""=?"([^"]*)"|'([^']*)'""")

@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from streamkern.logs.cells.text import Kind, kind_of
-from streamkern.logs.formats.layout import MONITOR_STAMP, Layout, is_comment, split, unwrapped
+from streamkern.logs.formats.layout import Layout, is_comment, split, unwrapped
 from streamkern.logs.formats.lines import Block
+from streamkern.logs.formats.prefixes import MARKED_STAMP, as_first_field
 from streamkern.logs.formats.table import Chunk, Unread, excerpt, no_rows
 from streamkern.logs.names import counted
 
@@ -40,8 +41,8 @@ class Delimited:
         data, count, unread = block.data, block.count, []
         if self._layout.wrapped:
             data = unwrapped(data.decode()).encode()
-        if b" -> " in data[:4096]:
-            data = MONITOR_STAMP.sub(lambda stamp: stamp[1] + self._layout.separator, data.decode()).encode()
+        if MARKED_STAMP.search(data[:4096].decode(errors="replace")):
+            data = as_first_field(data.decode(), self._layout.separator).encode()
         if self._mark == b" ":
             data = b"\n".join(map(self._spaced, data.split(b"\n")))
         if block.unfinished:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from streamkern.logs.cells.text import Kind, kind_of
 from streamkern.logs.formats import binary, pairs, records
 from streamkern.logs.formats.delimited import Delimited
-from streamkern.logs.formats.foreign import refuse_foreign
+from streamkern.logs.formats.foreign import refuse_foreign, refuse_prose
 from streamkern.logs.formats.layout import SEPARATORS, Layout, find_layout, is_comment, split
 from streamkern.logs.formats.lines import Arrivals, Block, blocks
 from streamkern.logs.formats.sources import Piece, Source
@@ -22,6 +22,7 @@ _HEAD_BYTES = 1 << 20
 _SETTLE_SECONDS = 0.1  # a pipe that is this quiet has given what it has
 _GUESS_SECONDS = 1.2  # and after this long, a single line must do
 _BUSY_SECONDS = 0.5
+_MESSAGES = "JSON Lines behind a prefix"
 
 
 @dataclass(frozen=True)
@@ -141,6 +142,9 @@ class _TextReader:
         is_record = [bool(records.record_in(line.encode())) for line in body]
         if any(is_record[-2:]) or 2 * sum(is_record) > len(body):
             return _Form("JSON Lines")
+        messages = sum(bool(records.message_in(line.encode())) for line in body)
+        if 2 * messages > len(body) and not self._options.separator:
+            return _Form(_MESSAGES)
         if not self._options.separator:
             refuse_foreign(body)
         if not self._options.separator and (labels := pairs.labels_of(body)):
@@ -150,6 +154,8 @@ class _TextReader:
         layout = find_layout(lines, self._options)
         if layout is None:
             return None
+        if layout.separator == " " and not self._options.separator and (ended or len(body) >= 20):
+            refuse_prose(body)
         width = len(layout.names)
         timed = width == 1 or self._options.time or self._options.rate
         headed = layout.named and width > 1 and (layout.separator != " " or layout.purity > 0.7)
@@ -173,8 +179,9 @@ class _TextReader:
         paths = (*self._options.time, *self._options.value, *self._options.by)
         if form.kind == "JSON":
             return Table(form.kind, records.document_chunks(body, paths), fixed=False)
-        if form.kind == "JSON Lines":
-            return Table(form.kind, records.line_chunks(body, paths), fixed=False)
+        if form.kind in ("JSON Lines", _MESSAGES):
+            sparse = form.kind == _MESSAGES and bool(self._options.by)  # each topic has fields of its own
+            return Table(form.kind, records.line_chunks(body, paths), fixed=False, sparse=sparse)
         kind = form.kind + (f", data from line {head.line + form.start}" if form.start > 1 else "")
         if form.layout is None:
             return Table(kind, _noting(head, form, pairs.pair_chunks(body)), fixed=False, sparse=True)

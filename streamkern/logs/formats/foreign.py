@@ -11,16 +11,27 @@ _FIELDS = rf"{_FIELD}(?:,{_FIELD})*+"
 # Without tags or a timestamp, line protocol is just label=value pairs.
 _LINE_PROTOCOL = rf"(?!\d){_WORD}(?:(?:,{_WORD}={_WORD})++ {_FIELDS}(?: \d+)?| {_FIELDS} \d{{10,19}})"
 _NMEA = r"(?:[^$!]{0,40}[\s,;])?[$!][A-Z][A-Z\d]{3,},[^*]*+\*[\dA-Fa-f]{2}"
-_PREFIXED_JSON = r"""[^{",;\t]* '?\{"[^"]+": ?.*\}'?"""
 _REFUSALS = {
-    _PREFIXED_JSON: "each line has text before its JSON; cut that off, so that lines start with {",
     _LINE_PROTOCOL: "this is InfluxDB line protocol; post it to `streamkern serve`, or export it as CSV",
     _NMEA: "these are NMEA sentences, whose fields need decoding; convert them to CSV, "
     "or give --separator , to take the fields as written",
 }
 
 
+def refuse_prose(lines: Sequence[str]) -> None:
+    """Split at their spaces, such lines would give the numbers among the words and lose the labelled ones."""
+    if _most(r".*\w=-?\d.*", lines):
+        raise LogError(
+            "the lines mix words with label=value pairs; cut the words off, "
+            "or give --separator space to take the fields as written"
+        )
+
+
 def refuse_foreign(lines: Sequence[str]) -> None:
     for pattern, refusal in _REFUSALS.items():
-        if 2 * sum(bool(re.fullmatch(pattern, line.strip())) for line in lines) > len(lines):
+        if _most(pattern, lines):
             raise LogError(refusal)
+
+
+def _most(pattern: str, lines: Sequence[str]) -> bool:
+    return 2 * sum(bool(re.fullmatch(pattern, line.strip())) for line in lines) > len(lines)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from streamkern.logs.cells.text import Kind, kind_of, unquoted
+from streamkern.logs.formats.prefixes import as_first_field
 from streamkern.logs.formats.table import unique_names, unnamed
 from streamkern.logs.names import is_time_name
 from streamkern.logs.options import LogError, ReadOptions, check_width
@@ -15,7 +16,6 @@ Row = Sequence[str]
 
 COMMENT_MARKS = ("#", "//", "%")
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
-MONITOR_STAMP = re.compile(r"(?m)^(\d\d:\d\d:\d\d\.\d+) -> ")  # as a serial monitor adds to each line
 _WRAPPED = re.compile(r'(?m)^"((?:[^"\n]++|"")*+)"[,;]*$')
 _TYPED = (Kind.NUMBER, Kind.TIME)
 _BODY_ROWS = 40
@@ -38,7 +38,7 @@ class Layout:
 
 
 def split(line: str, separator: str) -> list[str]:
-    line = MONITOR_STAMP.sub(lambda stamp: stamp[1] + separator, line)
+    line = as_first_field(line, separator)
     if separator == " ":
         line = " ".join(line.split())
     if '"' not in line or len(line) >= csv.field_size_limit():

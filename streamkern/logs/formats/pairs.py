@@ -8,17 +8,14 @@ import numpy as np
 from streamkern.logs.cells.text import Kind, kind_of, match_number
 from streamkern.logs.formats.layout import is_comment
 from streamkern.logs.formats.lines import Block
+from streamkern.logs.formats.prefixes import without_prefix
 from streamkern.logs.formats.records import columns_of
 from streamkern.logs.formats.table import Chunk, Unread, excerpt
 
-_LEADING_TIME = re.compile(
-    r"\[?\s*(\d[-\d:./T +Z]*?(?:(?<=:\d\d),\d{3})?)\]?"
-    r"(?:\s*->\s*|[\s,;]+)(?:(?:INFO|DEBUG)[-:\s]+)?(?=[^\W\d])"
-)
 _BETWEEN = re.compile(r"(?!(?<=\d),\d)[,;|\t]|\s{2,}")
 _PAIR = re.compile(r"\s*>?([^\W\d][^:=]{0,60})[:=](\S+)")
-_UPTIME = re.compile(r"[A-Z] \((\d+)\) ")  # a log level, and the milliseconds since boot
-_TAG = re.compile(r"([^\W\d][\w -]{0,60}): +(?=[^\W\d]\w*\s?[:=])")  # the "tank" of "tank: level=3"
+# The "tank" of "tank: level=3", "tank - level=3" and "[tank] level=3".
+_TAG = re.compile(r"\[?([^\W\d][\w -]{0,60}?)(?:\]:?|:| -) +(?=[^\W\d]\w*\s?[:=])")
 _LONGEST_LINE = 20_000
 
 
@@ -26,11 +23,7 @@ def pairs_in(line: str) -> dict[str, str] | None:
     """The labelled values of a line that is nothing else, but for units and a leading time."""
     if len(line) > _LONGEST_LINE or is_comment(line):
         return None
-    pairs = {}
-    if (time := _LEADING_TIME.match(line)) and kind_of(time[1]) is not Kind.TEXT:
-        pairs["time"], line = time[1], line[time.end() :]
-    elif uptime := _UPTIME.match(line):
-        pairs["time_ms"], line = uptime[1], line[uptime.end() :]
+    pairs, line = without_prefix(line)
     numbers, prefix = 0, ""
     if tag := _TAG.match(line):
         prefix, line = tag[1] + ".", line[tag.end() :]

@@ -13,6 +13,7 @@ import pyarrow as pa
 from streamkern.logs.cells.text import Kind, kind_of
 from streamkern.logs.formats.layout import is_comment
 from streamkern.logs.formats.lines import Block
+from streamkern.logs.formats.prefixes import without_prefix
 from streamkern.logs.formats.table import CHUNK_ROWS, Chunk, Unread, excerpt, unique_names, unnamed
 from streamkern.logs.options import MAX_DOCUMENT_BYTES, MAX_JSON_DEPTH, MAX_LINE_BYTES, LogError, check_width
 
@@ -44,6 +45,22 @@ def record_in(line: bytes) -> Any:
         return None
 
 
+def message_in(line: bytes) -> Any:
+    """The record of a line, which may stand behind a time and a topic."""
+    if (record := record_in(line)) is not None:
+        return record
+    before, brace, rest = line.partition(b"{")
+    if not before.strip() or not (record := record_in(brace + rest.rstrip().removesuffix(b"'"))):
+        return None
+    prefix = before.decode()
+    fields, topic = without_prefix(prefix)
+    topic = topic.strip(" \t,;:|-='")
+    if is_comment(prefix) or re.search(r'[",;\t]|\[$', topic) or kind_of(topic) is Kind.NUMBER:
+        return None  # the tail of a torn record, or the last field of a delimited row
+    fields |= {"topic": topic} if topic else {}
+    return record | {f"line.{name}": text for name, text in fields.items()}
+
+
 def is_document(lines: Sequence[str]) -> bool:
     """Whether these first lines begin one JSON text, rather than hold a record each."""
     lines = [line.strip() for line in lines if line.strip() and not is_comment(line)]
@@ -64,7 +81,7 @@ def line_chunks(blocks: Iterable[Block], paths: Sequence[str]) -> Iterator[Chunk
         try:
             records = list(map(orjson.loads, lines))
         except orjson.JSONDecodeError:
-            records = list(map(record_in, lines))
+            records = list(map(message_in, lines))
         numbers, unread = np.arange(block.line, block.line + block.count), []
         if not set(map(type, records)) <= {dict, list}:
             good = [isinstance(record, dict | list) for record in records]

@@ -71,10 +71,11 @@ class _Search:
         if self._days:
             self.refuse_unread_times()  # rather than keep the date and lose its time
         yield from (self._completed([name]) for name in self._days + self._hours)
-        if len(counts) < 2 and not (counts and maker.options.value):
-            return
-        if not named or (counts[0] == names[0] and naming.is_axis_name(names[0])):
+        to_spare = len(counts) > 1 or bool(counts and maker.options.value)
+        if to_spare and (not named or (counts[0] == names[0] and naming.is_axis_name(names[0]))):
             yield from self._leading(patient, named)
+        if not to_spare and (named or len(names) < 2):
+            return
         for name in names[:1] if named else counts:
             if name in counts and maker.epoch_unit(name) and _runs(maker.values(name)):
                 yield maker.of_numbers(name)

@@ -1,0 +1,53 @@
+"""What a terminal, a logging library or a subscriber writes before each message: a time, a level, a topic."""
+
+import re
+from functools import lru_cache
+
+from streamkern.logs.cells.spellings import ZONES
+from streamkern.logs.cells.text import Kind, kind_of
+
+# A time that is set off from a row of fields by a mark of its own: [time], (time), "time: " or "time -> ".
+MARKED_STAMP = re.compile(
+    r"(?m)^ *(?:\[ *(\d[-\d:.,/T +Z]{0,40}+(?<!,)(?:[AP]M)?)\]:?"
+    r"|\((\d{9,}\.\d+|\d+\.\d{6})\)"  # a shorter (1.50) is an accountant's negative
+    r"|((?:[-\d./]{8,10}[T ])?\d\d?:\d\d:\d\d(?:[.,]\d+)?(?:Z|[-+]\d\d:?\d\d)?)(?::| ->))"
+    r" +(?![,;|\t ])"
+)
+_AFTER_TIME = re.compile(r"[\])]?(?:\s*->\s*|:?[\s,;|]+(?:[-|] )?)|[\])]")
+_LAST_WORD = re.compile(r" ([A-Za-z]+)$")
+_UPTIME = re.compile(r"[A-Z] \((\d+)\) ")  # a log level, and the milliseconds since boot
+_LEVEL = re.compile(r"(?<![^\s\[])\[?(?:INFO|DEBUG) *\]?(?:[-:|\s]+|$)")
+_ZEROED = str.maketrans("123456789", "000000000")
+_LONGEST_PREFIX = 64
+
+
+def as_first_field(text: str, separator: str) -> str:
+    """Lines in which a marked stamp has become a field like the others."""
+
+    def field(found: re.Match[str]) -> str:
+        stamp = found[1] or found[2] or found[3]
+        return (f'"{stamp}"' if separator in stamp else stamp) + separator
+
+    return MARKED_STAMP.sub(field, text)
+
+
+def without_prefix(line: str) -> tuple[dict[str, str], str]:
+    """A line's leading time under a column's name, if it has one; and the rest, less its log level."""
+    if uptime := _UPTIME.match(line):
+        return {"time_ms": uptime[1]}, line[uptime.end() :]
+    start, end, rest = _time_span(line[:_LONGEST_PREFIX].translate(_ZEROED))
+    return {"time": line[start:end]} if end else {}, _LEVEL.sub("", line[rest:], count=1)
+
+
+@lru_cache(maxsize=4096)
+def _time_span(shape: str) -> tuple[int, int, int]:
+    """Where the longest leading time or number starts and ends, and where the message starts."""
+    start = len(shape) - len(shape.lstrip(" [("))
+    for gap in reversed(list(_AFTER_TIME.finditer(shape, start))):
+        stamp = shape[start : gap.start()]
+        word = _LAST_WORD.search(stamp)
+        if word and word[1].lower() not in (*ZONES, "am", "pm"):  # "left" is spelt like a zone
+            continue
+        if kind_of(stamp) is Kind.TIME or re.fullmatch(r"0+(\.0+)?", stamp):
+            return start, gap.start(), gap.end()
+    return 0, 0, 0

@@ -1,0 +1,78 @@
+"""Lines with a time, a level or a topic before their readings."""
+
+import pytest
+
+from streamkern.logs import LogError, read
+
+PREFIXES = [
+    "[2024-01-15 13:00:0{}] ",
+    "2024-01-15 13:00:0{}: ",
+    "2024-01-15T14:00:0{}+0100 ",
+    "(170532360{}.000000) ",
+    "[170532360{}] ",
+]
+WORDY = [
+    "2024-01-15 13:00:0{},000 INFO ",
+    "2024-01-15 13:00:0{} [INFO] ",
+    "2024-01-15 13:00:0{}\t",
+    "2024-01-15 13:00:0{},",
+    "1/15/2024 1:00:0{} PM ",
+    "Mon Jan 15 13:00:0{} UTC 2024 ",
+]
+TIMES = [f"2024-01-15T13:00:0{n}" for n in (1, 2, 3, 4)]
+
+
+def lines(prefix, message):
+    return "".join(prefix.format(n) + message.replace("#", str(n)) + "\n" for n in (1, 2, 3, 4))
+
+
+@pytest.mark.parametrize("prefix", PREFIXES + WORDY)
+@pytest.mark.parametrize("message", ['{"a": 2#.5, "b": 7}', "a=2#.5 b=7", "a=2#.5'C b=7"])
+def test_labelled_readings_behind_a_time(values_of, times_of, prefix, message):
+    assert values_of(lines(prefix, message)) == {"a": [21.5, 22.5, 23.5, 24.5], "b": [7] * 4}
+    assert times_of(lines(prefix, message)) == TIMES
+
+
+@pytest.mark.parametrize("prefix", [prefix for prefix in PREFIXES if "+" not in prefix])
+@pytest.mark.parametrize("message", ["2#.5, 7", "2#.5 7", "2#.5;7"])
+def test_fields_behind_a_marked_time(values_of, times_of, prefix, message):
+    assert list(values_of(lines(prefix, message)).values()) == [[21.5, 22.5, 23.5, 24.5], [7] * 4]
+    assert times_of(lines(prefix, message)) == TIMES
+
+
+def test_a_loggers_name_is_a_tag(values_of):
+    text = lines("2024-01-15 13:00:0{},000 - tank - INFO - ", "level=#")
+    assert values_of(text) == {"tank.level": [1, 2, 3, 4]}
+
+
+def test_each_topic_has_its_own_fields(values_of):
+    text = lines("13:00:0{} left ", '{"temp":#}') + lines("13:00:0{} home/big hall ", '{"watts":#0}')
+    assert values_of(text, by="topic") == {"left/temp": [1, 2, 3, 4], "home/big hall/watts": [10, 20, 30, 40]}
+
+
+@pytest.mark.parametrize(("message", "key"), [('{"v":#}', "line.topic"), ("#.5", "column1")])
+def test_topics_that_are_mixed_are_pointed_out(saved, message, key):
+    log = read(saved(lines("home/in ", message) + lines("home/out ", message)))
+    assert any(f"--by '{key}'" in note for note in log.notes)
+
+
+def test_a_records_own_time_comes_before_its_lines(times_of):
+    text = lines("2024-02-20 01:00:0{} radio: ", '{"time":"2024-01-15 13:00:0#","v":1}')
+    assert times_of(text) == TIMES
+
+
+def test_json_in_a_last_field_leaves_the_row_delimited(values_of):
+    assert values_of("time,v,meta\n" + lines("13:00:0{},", '#.5,{"a":1}')) == {"v": [1.5, 2.5, 3.5, 4.5]}
+
+
+def test_the_tail_of_a_torn_record_is_no_message(values_of):
+    assert values_of('ner":{"v":9}\n' + lines("", '{"v":#}')) == {"v": [1, 2, 3, 4]}
+
+
+@pytest.mark.parametrize(
+    ("message", "cause"),
+    [("can0 1F3#00A1", "no column of numbers"), ("64 bytes from a: ms=#.5", "mix words")],
+)
+def test_neither_a_time_nor_talk_is_taken_for_readings(values_of, message, cause):
+    with pytest.raises(LogError, match=cause):
+        values_of(lines(PREFIXES[3], message))
