@@ -99,6 +99,11 @@ def is_axis_name(name: str) -> bool:
     return words(name) in (["x"], ["x", "value"], ["x", "axis"], ["source"])
 
 
+def is_index_name(name: str) -> bool:
+    """How the index of a data frame comes out when it has no name."""
+    return name in ("column1", "index", "Unnamed: 0", "__index_level_0__")
+
+
 def is_milliseconds_name(name: str) -> bool:
     return [_UNITS.get(word) or word for word in words(name)] in (["ms"], ["millisecond"])
 

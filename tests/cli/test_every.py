@@ -68,3 +68,8 @@ def test_what_has_no_series_is_refused(replay):
 
 def test_a_step_of_centuries_is_refused(replay, noisy):
     assert "--every can be at most" in replay("log.csv", "--every", "1000000d").err
+
+
+def test_a_clock_has_the_unit_that_its_cells_are_written_in(replay, tmp_path):
+    (tmp_path / "log.csv").write_text("time,v\n0 ms,1\n900 ms,2\n2000 ms,3\n")
+    assert replay("log.csv", "--every", "1s").column("time").tolist() == [0, 1000, 2000]

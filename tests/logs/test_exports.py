@@ -67,11 +67,23 @@ def test_am_and_pm_as_one_letter(times_of):
     assert [time[11:16] for time in times_of(text)] == ["00:11", "13:11"]
 
 
-def test_durations_in_days_are_not_passed_over(values_of):
-    text = ",v\n0 days 00:00:01,1\n0 days 00:00:09,2\n"
-    with pytest.raises(LogError, match="as a time"):
-        values_of(text)
-    assert values_of(text, rate=1) == {"v": [1, 2]}
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["0 days 00:00:01.500000", "0 days 23:30:00", "2 days 01:00:00"],
+        ["0:00:01.500000", "23:30:00", '"2 days, 1:00:00"'],
+        ["00:00:01.5", "23:30:00", "2.01:00:00"],
+        ["PT1.5S", "PT1410M", "P2DT1H"],
+    ],
+)
+def test_elapsed_times_are_seconds(times_of, cells):
+    assert times_of(",v\n" + "".join(f"{cell},1\n" for cell in cells)) == [1.5, 84_600, 176_400]
+
+
+@pytest.mark.parametrize("write", [pd.DataFrame.to_csv, pd.DataFrame.to_parquet])
+@pytest.mark.parametrize("index", [[-1.5, 0, 1.5], pd.to_timedelta([-1.5, 0, 1.5], unit="s")])
+def test_an_unnamed_index_of_times_is_the_clock(times_of, write, index):
+    assert times_of(write(FRAME.set_axis(index))) == [-1.5, 0, 1.5]
 
 
 def test_a_serial_number_is_no_reading(values_of):

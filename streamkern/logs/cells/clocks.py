@@ -103,8 +103,9 @@ class TimeOfDayClock(Clock):
 
     unit = 1.0
 
-    def __init__(self, columns: tuple[str, ...], stamps: StampColumn, sample: str) -> None:
+    def __init__(self, columns: tuple[str, ...], stamps: StampColumn, sample: str, *, wraps: bool) -> None:
         self.columns = columns
+        self._wraps = wraps  # an elapsed time counts its own days
         self._stamps = stamps
         self._period = 3600 * SECOND if re.fullmatch(r"\d+:\d+[.,]\d+", sample) else DAY
         self.description = f"{' + '.join(columns)} (no date, so in seconds)"
@@ -113,7 +114,7 @@ class TimeOfDayClock(Clock):
         stamps = self._stamps.read(chunk).times
         valid = stamps != NO_TIME
         known = stamps[valid]
-        if len(known) and known.max() <= self._period:
+        if self._wraps and len(known) and known.max() <= self._period:
             steps = np.diff(known, prepend=self.count % self._period if self.count else known[0])
             turns = (steps < -self._period // 2).astype(np.int64) - (steps > self._period * 23 // 24)
             known = known + (self.count // self._period + np.cumsum(turns)) * self._period

@@ -72,7 +72,7 @@ class NumberColumn:
         self._mark = options.decimal or decimal_mark([sample[name][:500]])
         self._log_mark = log_mark  # what the other columns use
         units = Counter(found["unit"] for cell in filled(sample[name], 9) if (found := match_number(cell)))
-        self._unit = units.most_common(1)[0][0] if units else None
+        self.unit = units.most_common(1)[0][0] if units else None
         named = options.missing or _DEFAULT_MISSING
         self._missing_words = MISSING_WORDS | {word.strip().lower() for word in named}
         codes = [float(word.replace(",", ".")) for word in named if re.match(_simple(".,"), word)]
@@ -121,7 +121,7 @@ class NumberColumn:
         if cell.lower() in self._missing_words:
             return math.nan
         found = match_number(re.sub(r"^\((\d+)\)$", r"-\1", cell))
-        if found is None or found["unit"] not in (None, self._unit):
+        if found is None or found["unit"] not in (None, self.unit):
             return _SWITCHES.get(cell.lower())
         digits = re.sub("[ ']", "", found["digits"])
         if _GROUPED.fullmatch(digits) and digits == found["digits"]:

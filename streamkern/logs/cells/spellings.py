@@ -5,6 +5,7 @@ shapes, so each is matched once, and says where the digits of each field lie.
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -48,7 +49,15 @@ _DIRECTIVES = {
     **{"b": _NAME, "B": _NAME, "a": r"\w+", "A": r"\w+", "p": "(?P<half>[ap])m", "%": "%", "e": "(?P<d>00?)"},
     **{"z": f"(?:(?P<zone>z)|{_OFFSET})", "Z": "(?P<zone>[a-z]+)", ".f": "(?:[.,](?P<f>0+))?"},
 }
-_WORDS = ("month", "half", "zone", "sign", "mark")
+_FRACTION = r"(?:[.,](?P<f>0+))?"
+# Elapsed times: "-1 days +23:59:58.5", "1.02:00:00" and "P1DT2H0.5S". D counts days.
+_ELAPSED = [
+    rf"(?P<minus>-)?(?P<D>0{{1,4}})(?P<elapsed> days?,? \+?)(?P<H>00?):(?P<M>00):(?P<S>00){_FRACTION}",
+    rf"(?P<D>0{{1,4}})(?P<elapsed>\.)(?P<H>00):(?P<M>00):(?P<S>00){_FRACTION}",
+    rf"(?P<elapsed>p)(?:(?P<D>0{{1,4}})d)?t(?=0)(?:(?P<H>0{{1,5}})h)?(?:(?P<M>0{{1,7}})m)?"
+    rf"(?:(?P<S>0{{1,9}}){_FRACTION}s)?",
+]
+_WORDS = ("month", "half", "zone", "sign", "mark", "elapsed", "minus")
 
 
 @dataclass(frozen=True)
@@ -65,6 +74,10 @@ class Spelling:
     @property
     def has_clock(self) -> bool:
         return "H" in self.spans
+
+    @property
+    def is_elapsed(self) -> bool:
+        return "elapsed" in self.words
 
     @property
     def month(self) -> int:
@@ -84,19 +97,23 @@ def spelling_of(shape: str, time_format: str | None = None) -> Spelling | None:
     shape = shape.lower()
     if time_format:
         return _from_matches(shape, format_pattern(time_format).fullmatch(shape))
+    if elapsed := _first_match(_ELAPSED, shape):
+        return _from_matches(shape, elapsed)
     if clock := _CLOCK.search(shape):
         rest = shape[: clock.start()] + " " * len(clock[0]) + shape[clock.end() :]
         if not rest.strip(" []"):
             return _from_matches(shape, clock)
         patterns = (rf"[\[ ]*{_WEEKDAY}{date}(?:[-t_,:@ \]]|at)*" for date in _DATES)
-        return _from_matches(
-            shape, next(filter(None, (re.fullmatch(p, rest) for p in patterns)), None), clock
-        )
+        return _from_matches(shape, _first_match(patterns, rest), clock)
     patterns_alone = [
         *(r"\[?" + _WEEKDAY + date + _PACKED_CLOCK + "(?P<zone>z)?" for date in _DATES),
         "(?P<Y>0000)-(?P<m>00)",
     ]
-    return _from_matches(shape, next(filter(None, (re.fullmatch(p, shape) for p in patterns_alone)), None))
+    return _from_matches(shape, _first_match(patterns_alone, shape))
+
+
+def _first_match(patterns: Iterable[str], shape: str) -> re.Match[str] | None:
+    return next(filter(None, (re.fullmatch(pattern, shape) for pattern in patterns)), None)
 
 
 @lru_cache

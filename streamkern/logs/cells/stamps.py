@@ -163,6 +163,9 @@ def _field(digits: NDArray[np.uint8], at: Ints, name: str, start: int, end: int)
 def _time_of_day(spelling: Spelling, fields: Fields, count: int) -> tuple[Ints, Mask]:
     zeros = np.zeros(count, np.int64)
     hour, minute, second, fraction = (fields.get(name, zeros) for name in "HMSf")
+    if spelling.is_elapsed:
+        hour = hour + fields.get("D", zeros) * (-24 if "minus" in spelling.words else 24)
+        return ((hour * 60 + minute) * 60 + second) * SECOND + fraction, np.ones(count, bool)
     if "f" in fields and "S" not in fields and not spelling.has_date:  # 12:30.5 is minutes and seconds
         hour, minute, second = hour // 60, hour % 60, minute
     valid = (minute < 60) & (second <= 60) & ((hour <= 24) | (not spelling.has_date))

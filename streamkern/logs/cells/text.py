@@ -24,8 +24,8 @@ NUMBER = re.compile(
 )
 _NEGATIVE = re.compile(r"\(([\d.,]*[.,]\d+)\)|([\d.,]+)-")  # as accountants write it
 _QUOTED = re.compile(r"""=?"([^"]*)"|'([^']*)'""")
-# A time that needs --time-format, or a duration in days.
-_TIME_LIKE = re.compile(r"([A-Z][a-z]{2} +)?\d+([-/:T _]\d+)+:\d\d(:\d\d)?|\d+ days?,? \d+:\d\d:[\d.]+")
+# A time that needs --time-format.
+_TIME_LIKE = re.compile(r"([A-Z][a-z]{2} +)?\d+([-/:T _]\d+)+:\d\d(:\d\d)?")
 _DIGITS = re.compile(r"\d*[.,]?\d*|\d{1,3}(,\d{3})+(\.\d*)?|\d{1,3}(\.\d{3})+(,\d*)?")
 
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 from streamkern.logs.formats.layout import column_kinds, first_row, header, is_comment
 from streamkern.logs.formats.sources import Source
 from streamkern.logs.formats.table import CHUNK_ROWS, Chunk, Table, unique_names
-from streamkern.logs.names import listed
+from streamkern.logs.names import is_index_name, listed
 from streamkern.logs.options import MAX_DOCUMENT_BYTES, LogError, check_width
 
 PARQUET = b"PAR1"
@@ -37,12 +37,18 @@ def _parquet_chunks(file: Path | io.BytesIO, source: Source) -> Iterator[Chunk]:
                 while any(pa.types.is_struct(kind) for kind in table.schema.types):
                     table = table.flatten()
                 columns = (_simplified(column.combine_chunks()) for column in table.columns)
-                names = unique_names(table.column_names)
+                names = unique_names(map(_name_of, table.schema))
                 yield Chunk(dict(zip(names, columns, strict=True)), np.arange(row, row + len(table)))
                 row += len(table)
                 source.position = source.size * (row - 1) // max(1, reader.metadata.num_rows)
     except (pa.ArrowException, OSError) as error:
         raise LogError(f"the Parquet file is damaged or unfinished ({error})") from None
+
+
+def _name_of(column: pa.Field) -> str:
+    """A data frame's unnamed index of durations is its clock, and is read as seconds."""
+    is_clock = pa.types.is_duration(column.type) and is_index_name(column.name)
+    return "elapsed_s" if is_clock else str(column.name)
 
 
 def _simplified(cells: pa.Array) -> pa.Array:

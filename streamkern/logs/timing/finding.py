@@ -74,6 +74,9 @@ class _Search:
         to_spare = len(counts) > 1 or bool(counts and maker.options.value)
         if to_spare and (not named or (counts[0] == names[0] and naming.is_axis_name(names[0]))):
             yield from self._leading(patient, named)
+        for name in filter(naming.is_index_name, counts if named and to_spare else ()):
+            if (maker.values(name) % 1).any() and _ticks(maker.values(name)):  # whole numbers count rows
+                yield maker.of_numbers(name)
         if not to_spare and (named or len(names) < 2):
             return
         for name in names[:1] if named else counts:

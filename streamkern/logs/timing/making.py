@@ -45,7 +45,8 @@ class ClockMaker:
         values = self.values(name)
         if not len(values) or self.options.time_format:
             return None
-        numbers, unit = self._numbers(name), self.options.time_unit or unit_in_name(name)
+        numbers = self._numbers(name)
+        unit = self.options.time_unit or unit_in_name(numbers.unit or name)
         if unit is None and _SPREADSHEET_DAYS[0] < values.min() <= values.max() < _SPREADSHEET_DAYS[1]:
             if is_date_name(name):
                 unit = "excel"
@@ -124,7 +125,9 @@ class ClockMaker:
 
     def _time_of_day(self, names: Sequence[str]) -> Clock:
         stamps = StampColumn(joiner(names), self.options.time_format, None, dated=False)
-        return clocks.TimeOfDayClock(tuple(names), stamps, filled(self.sample[names[0]], 1)[0])
+        spelling = self.spelling(names[0])
+        wraps = not (spelling and spelling.is_elapsed)
+        return clocks.TimeOfDayClock(tuple(names), stamps, filled(self.sample[names[0]], 1)[0], wraps=wraps)
 
     def _clock_digits(self, name: str) -> int:
         largest = self.values(name).max(initial=0)
