@@ -107,6 +107,25 @@ def test_spreadsheet_days(times_of):
     assert times_of(unclear, time_unit="excel")[0] == "2024-01-15T01:00:00"
 
 
+@pytest.mark.parametrize("decimals", [6, 8, 10])
+def test_spreadsheet_days_are_known_by_their_whole_seconds(times_of, decimals):
+    days = [round(45306.5 + n * 61 / 86_400, decimals) for n in range(9)]
+    assert times_of(log_of(*days)) == [f"2024-01-15T12:0{n}:0{n}" for n in range(9)]
+
+
+def test_round_numbers_that_could_be_spreadsheet_days_stay_numbers(times_of):
+    seconds = [45306 + n / 4 for n in range(9)]
+    assert times_of(log_of(*seconds)) == seconds
+
+
+@pytest.mark.parametrize("day", ["45306", "15.01.2024"])
+@pytest.mark.parametrize("hours", [("0", "0.500694444"), ("00:00", "12:01")])
+def test_a_spreadsheets_date_and_time_in_two_columns(times_of, values_of, day, hours):
+    text = "Date,Time,v\n" + "".join(f"{day},{hour},1\n" for hour in hours)
+    assert times_of(text) == ["2024-01-15T00:00:00", "2024-01-15T12:01:00"]
+    assert values_of(text) == {"v": [1, 1]}
+
+
 def test_numeric_clocks(times_of):
     assert times_of(log_of(0, 10.5, name="t_ms")) == [0, 10.5]
     assert times_of(log_of(1_700_000_000, name="micros")) == [1_700_000_000]

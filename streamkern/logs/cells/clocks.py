@@ -127,12 +127,12 @@ class TimeOfDayClock(Clock):
 class NumberClock(Clock):
     """Plain numbers. They stay integers only where a float could not hold them."""
 
-    def __init__(self, numbers: NumberColumn, unit: str | None, *, whole: bool) -> None:
+    def __init__(self, numbers: NumberColumn, unit: str | None, *, whole: bool, remark: str = "") -> None:
         self.columns = (numbers.name,)
         self._numbers = numbers
         self._whole = whole
         self.unit = NANOSECONDS[unit] / SECOND if unit else None
-        self.description = f"{numbers.name} (numbers, {f'in {unit}' if unit else 'unit unknown'})"
+        self.description = f"{numbers.name} (numbers, {f'in {unit}' if unit else 'unit unknown'}{remark})"
 
     def read(self, chunk: Chunk, *, trial: bool = False) -> tuple[Times, None]:
         if self._whole:
@@ -158,8 +158,7 @@ class EpochClock(Clock):
     def read(self, chunk: Chunk, *, trial: bool = False) -> tuple[Times, Mask]:
         zoned = np.full(len(chunk), self._unit != "excel")
         if self._unit == "excel":
-            days = self._numbers.read_exactly(chunk)[0] - _SPREADSHEET_DAYS_AT_1970
-            return _rounded(days, DAY, 10**6), zoned
+            return spreadsheet_times(self._numbers.read_exactly(chunk)[0]), zoned
         cells, scale = chunk[self.columns[0]], NANOSECONDS[self._unit]
         times = _exact_nanoseconds(cells, scale)
         if times is None:  # a float holds today's date to the microsecond
@@ -171,6 +170,16 @@ class EpochClock(Clock):
             extra = _scaled(_integers(chunk[self._fraction[0]]), NANOSECONDS[self._fraction[1]])
             times = np.where(readable(times) & readable(extra), times + extra, NO_TIME)
         return times, zoned
+
+
+def spreadsheet_times(days: NDArray[np.float64]) -> Ints:
+    """To the millisecond; or to the second, where the decimals that were written cannot tell them apart."""
+    days = days - _SPREADSHEET_DAYS_AT_1970
+    seconds = _rounded(days, DAY, SECOND)
+    same = np.zeros(len(days), bool)
+    for decimals in (6, 7, 8):
+        same |= np.abs((seconds / DAY).round(decimals) - days) < 2e-11
+    return np.where(same, seconds, _rounded(days, DAY, 10**6))
 
 
 def _exact_nanoseconds(cells: pa.Array, scale: int) -> Ints | None:

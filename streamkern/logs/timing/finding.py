@@ -1,5 +1,6 @@
 """Finds which columns hold the time."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 
@@ -66,6 +67,7 @@ class _Search:
                 yield self._completed(
                     [name, min(self._hours, key=lambda hour: abs(names.index(hour) - after))]
                 )
+        yield from self._serials()
         yield from self._in_parts()
         yield from sorted(filter(None, self._named_numbers()), key=lambda clock: not clock.calendar)
         if self._days:
@@ -107,6 +109,11 @@ class _Search:
             if filled(maker.sample[name], 1) and self._all(name, "(?i)^[ap]m$"):
                 return maker.joined([*columns, name])
         return maker.joined(columns) if len(columns) > 1 else maker.of_text(columns[0])
+
+    def _serials(self) -> Iterator[Clock | None]:
+        for day, hour in itertools.pairwise(self._names):
+            if naming.is_date_name(day) and self._is_hours(hour) and not naming.unit_in_name(hour):
+                yield self._maker.of_serials(day, hour)
 
     def _in_parts(self) -> Iterator[Clock | None]:
         """Dates whose year, month, day or hour stand in columns of those names."""

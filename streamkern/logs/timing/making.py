@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamkern.logs.cells import clocks
+from streamkern.logs.cells import clocks, serials
 from streamkern.logs.cells.clocks import NANOSECONDS, Clock, readable
 from streamkern.logs.cells.joining import joiner, with_milliseconds
 from streamkern.logs.cells.numbers import Floats, NumberColumn, holds_numbers
@@ -17,7 +17,6 @@ from streamkern.logs.names import is_date_name, is_milliseconds_name, is_time_na
 from streamkern.logs.options import LogError, ReadOptions
 
 _EPOCH_SECONDS = (6.3e8, 4.2e9)  # 1990 to 2103
-_SPREADSHEET_DAYS = (32_874, 60_000)  # 1990 to 2064
 _PACKED_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[012])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-4])([0-5]\d){0,2})?")
 
 
@@ -47,23 +46,28 @@ class ClockMaker:
             return None
         numbers = self._numbers(name)
         unit = self.options.time_unit or unit_in_name(numbers.unit or name)
-        if unit is None and _SPREADSHEET_DAYS[0] < values.min() <= values.max() < _SPREADSHEET_DAYS[1]:
-            if is_date_name(name):
+        remark = ""
+        if unit is None and serials.could_be_dates(values):
+            if is_date_name(name) or serials.fall_on_whole_seconds(values):
                 unit = "excel"
-            elif np.abs(values - values.round(4)).max() > 1e-9 and np.ptp(values) < len(values) / 2:
+            elif serials.have_long_decimals(values) and np.ptp(values) < len(values) / 2:
                 raise LogError(
                     f"{name} could hold a spreadsheet's days or seconds; give --time-unit excel or s"
                 )
+            remark = "; if they are a spreadsheet's dates, give --time-unit excel"
         epoch_unit = self.epoch_unit(name)
         if unit == "excel" or (epoch_unit and unit in (None, epoch_unit)):
             return clocks.EpochClock(numbers, unit or epoch_unit or "s")
-        return clocks.NumberClock(numbers, unit, whole=bool(2**53 <= np.median(np.abs(values)) < 9e18))
+        whole = bool(2**53 <= np.median(np.abs(values)) < 9e18)
+        return clocks.NumberClock(numbers, unit, whole=whole, remark=remark)
 
     def joined(self, names: Sequence[str]) -> Clock:
         """A date and a time of day, seconds and their fraction, or the parts of a date."""
         first, rest = names[0], names[1:]
         if self.options.time_format:
             return self._dates(names)
+        if len(rest) == 1 and (clock := self.of_serials(first, rest[0])):
+            return clock
         if spelling := self.spelling(first):
             if not any(one and one.has_date for one in map(self.spelling, names)):
                 return self._time_of_day(names)
@@ -84,6 +88,19 @@ class ClockMaker:
             width = self._clock_digits(names[-1])
             return self._dates(names, " ".join([*fields[:-1], "%H%M%S"[:width]]), [width])
         return self._dates(names, " ".join(fields).replace("%S", "%S%.f"))
+
+    def of_serials(self, day: str, hour: str) -> Clock | None:
+        """A date beside its time of day, if one or both are a spreadsheet's numbers."""
+        dates = [] if self.spelling(day) else [self._numbers(day)]
+        hours = [] if self.spelling(hour) else [self._numbers(hour)]
+        if (
+            not (dates or hours)
+            or (dates and not serials.could_be_dates(self.values(day)))
+            or (hours and not serials.could_be_times_of_day(self.values(hour)))
+        ):
+            return None
+        text_of = serials.spelt_out(joiner([day, hour]), dates, hours)
+        return clocks.DateClock((day, hour), StampColumn(text_of, None, self.options.day_first, dated=True))
 
     def spelling(self, name: str) -> Spelling | None:
         """How most of a column spells times, if it does."""
