@@ -12,7 +12,7 @@ def _table(**spellings: str) -> dict[str, str]:
     return {word: meaning for meaning, text in spellings.items() for word in text.split()}
 
 
-_DATE_WORDS = {"date", "datetime", "datum", "fecha", "day", "dato"}
+_DATE_WORDS = {"date", "datetime", "datum", "fecha", "day", "dato", "yyyymmdd"}
 _TIME_WORDS = _DATE_WORDS - {"day"} | {
     *(
         "time",
@@ -28,6 +28,7 @@ _TIME_WORDS = _DATE_WORDS - {"day"} | {
         "utc",
     ),
     *("zeit", "uhrzeit", "zeitstempel", "zeitpunkt", "temps", "heure", "horodatage", "tijd", "tijdstip"),
+    *("yyyymmddhh", "yyyymmddhhmm", "yyyymmddhhmmss"),
     *("tiempo", "hora", "tempo", "tid", "czas"),
 }
 _ALONE = {"t", "ts", "clock", "tick", "ticks", "when", "created", "year", "day", "hour", "minute"}
@@ -106,6 +107,11 @@ def is_index_name(name: str) -> bool:
 
 def is_milliseconds_name(name: str) -> bool:
     return [_UNITS.get(word) or word for word in words(name)] in (["ms"], ["millisecond"])
+
+
+def is_fraction_name(name: str) -> bool:
+    """Whether a column of this name counts on within the seconds of the one before."""
+    return words(name) in (["nanosec"], ["nsec"], ["nsecs"], ["nanos"], ["nanoseconds"], ["usec"])
 
 
 def is_date_name(name: str) -> bool:

@@ -168,3 +168,27 @@ def test_a_date_that_does_not_exist_is_named(saved):
     log = read(saved(log_of("2023-02-28", "2023-02-29", "2023-03-01")))
     assert len(log.to_arrow()) == 2
     assert "line 3: cannot read the time '2023-02-29'" in log.notes[1]
+
+
+@pytest.mark.parametrize(
+    ("head", "row"),
+    [("# STN,YYYYMMDD,HH,v\n", "260,202401{day},{hour},1.5\n"), ("", "2024-01-{day},{hour},1.5\n")],
+)
+def test_an_hour_beside_its_date(times_of, head, row):
+    text = head + "".join(row.format(day=15 + n // 24, hour=n % 24) for n in range(30))
+    assert times_of(text)[25] == "2024-01-16T01:00:00"
+
+
+def test_seconds_and_nanoseconds(times_of):
+    text = '{"at":{"seconds":1705320001,"nanos":5000000},"v":1}\n' * 2
+    assert times_of(text)[0] == "2024-01-15T12:00:01.005"
+
+
+def test_settings_beside_the_rows_are_not_the_clock(times_of):
+    sides = ["Length,2500", "Interval,0.5", *[","] * 8]
+    text = "".join(f"{side},{n / 2},{n % 3}\n" for n, side in enumerate(sides))
+    assert times_of(text) == [n / 2 for n in range(10)]
+
+
+def test_the_first_second_under_one_date_is_no_fraction_of_a_day(times_of):
+    assert times_of("Date,Time,v\n2024-01-15,0,1\n2024-01-15,0.01,2\n") == [0, 0.01]

@@ -68,7 +68,7 @@ class _Search:
                     [name, min(self._hours, key=lambda hour: abs(names.index(hour) - after))]
                 )
         yield from self._serials()
-        yield from self._in_parts()
+        yield from self._in_parts(named)
         yield from sorted(filter(None, self._named_numbers()), key=lambda clock: not clock.calendar)
         if self._days:
             self.refuse_unread_times()  # rather than keep the date and lose its time
@@ -115,7 +115,7 @@ class _Search:
             if naming.is_date_name(day) and self._is_hours(hour) and not naming.unit_in_name(hour):
                 yield self._maker.of_serials(day, hour)
 
-    def _in_parts(self) -> Iterator[Clock | None]:
+    def _in_parts(self, named: bool) -> Iterator[Clock | None]:
         """Dates whose year, month, day or hour stand in columns of those names."""
         counts = self._counts
         parts = {naming.part_of_date(name): name for name in reversed(counts)}
@@ -129,6 +129,10 @@ class _Search:
         clock = clock or [name for name in counts if naming.words(name) in (["time"], ["hhmm"])][:1]
         for day in self._days if clock else ():
             yield self._if_all_read([day, *clock])
+        for day, hour in itertools.pairwise(self._names):  # with no header, only an hour's ticking tells it
+            if not named and day in self._days and hour in counts and self._repeats(day):
+                hourly = self._if_all_read([day, hour])
+                yield hourly if hourly and _ticks(self._maker.times(hourly)) else None
         if "Y" in parts and ("m" in parts or "j" in parts):
             date = [parts[part] for part in ("Ymd" if "m" in parts else "Yj") if part in parts]
             yield self._if_all_read(date + clock)
@@ -141,19 +145,18 @@ class _Search:
                 continue
             if self._days and naming.part_of_date(name):  # beside a date, "day" is a feature made from it
                 continue
-            if maker.epoch_unit(name) == "s" and naming.words(following) in (
-                ["nanosec"],
-                ["nsec"],
-                ["nsecs"],
-                ["usec"],
-            ):
+            if maker.epoch_unit(name) == "s" and naming.is_fraction_name(following):
                 yield maker.joined([name, following])
             elif naming.is_surely_time(name) or _runs(maker.values(name)):
                 yield maker.of_numbers(name)
 
     def _leading(self, patient: bool, named: bool) -> Iterator[Clock | None]:
         """With no name to go by: year, month, day... in the first fields, or a first field that ticks."""
-        maker, counts = self._maker, self._counts
+        maker = self._maker
+        # An instrument may write its settings beside the first rows.
+        counts = [name for name in self._counts if 2 * len(maker.values(name)) > len(maker.sample)]
+        if not counts or (len(counts) < 2 and not maker.options.value):
+            return
         first = maker.values(counts[0])
         if np.isin(first, range(1900, 2100)).all() and len(np.unique(first)) * 4 <= len(first):
             for length in range(3, 7):
@@ -167,6 +170,9 @@ class _Search:
                 if not named or len(counts) == 2 or "y" not in map(str.lower, counts)
                 else None
             )
+
+    def _repeats(self, name: str) -> bool:
+        return 4 * len(self._maker.sample[name].unique()) <= len(self._maker.sample)
 
     def _if_all_read(self, names: list[str]) -> Clock | None:
         clock = self._maker.joined(names)

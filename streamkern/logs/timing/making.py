@@ -99,6 +99,9 @@ class ClockMaker:
             or (hours and not serials.could_be_times_of_day(self.values(hour)))
         ):
             return None
+        one_date = len(self.sample[day].unique()) == 1
+        if hours and one_date and not serials.have_long_decimals(self.values(hour)):
+            return None  # under one date, round fractions are likelier the first second of a recording
         text_of = serials.spelt_out(joiner([day, hour]), dates, hours)
         return clocks.DateClock((day, hour), StampColumn(text_of, None, self.options.day_first, dated=True))
 
