@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from streamkern.logs.formats.layout import column_kinds, first_row, header, is_comment
+from streamkern.logs.formats.header import header
+from streamkern.logs.formats.layout import column_kinds, first_row, is_comment
 from streamkern.logs.formats.sources import Source
 from streamkern.logs.formats.table import CHUNK_ROWS, Chunk, Table, unique_names
 from streamkern.logs.names import is_index_name, listed

@@ -6,23 +6,17 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from streamkern.logs.cells.text import Kind, kind_of, unquoted
+from streamkern.logs.cells.text import Kind, kind_of
+from streamkern.logs.formats.header import TYPED, Row, header, names_columns
 from streamkern.logs.formats.prefixes import as_first_field
 from streamkern.logs.formats.table import unique_names, unnamed
 from streamkern.logs.names import is_time_name
 from streamkern.logs.options import LogError, ReadOptions, check_width
 
-Row = Sequence[str]
-
 COMMENT_MARKS = ("#", "//", "%")
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 _WRAPPED = re.compile(r'(?m)^"((?:[^"\n]++|"")*+)"[,;]*$')
-_TYPED = (Kind.NUMBER, Kind.TIME)
 _BODY_ROWS = 40
-_BANNER = re.compile(r"\b(boot(ing|ed)?|ready|start(ing|ed)|init(iali[sz]\w+)?|setup|done|ok|0x\w+)\b", re.I)
-_UNIT = re.compile(
-    r"|[\[(].*[\])]|.{1,3}|.*[°%/].*|[ymdhs:./ -]+|deg.*|volts?|m?bar|sec.*|avg|smp", re.IGNORECASE
-)
 
 
 @dataclass(frozen=True)
@@ -93,7 +87,7 @@ def _try(lines: Sequence[str], separator: str) -> tuple[Layout | None, float]:
     quoted = lines[start].lstrip().startswith('"') or separator in " \t"
     names = header(above, rows[start], width, row_labels=quoted)
     fitting = [row for row in split_body if _fits(row, width, kinds)]
-    typed = sum(len(cell) for row in fitting for cell in row if kind_of(cell) in _TYPED)
+    typed = sum(len(cell) for row in fitting for cell in row if kind_of(cell) in TYPED)
     purity = typed / max(1, sum(len(cell) for row in fitting for cell in row))
     exact = names is not None and any(len(row) == width for row in above if len(row) > 1)
     bonus = 0 if width == 1 else (0.5 * exact + 0.05) * (0.5 if separator == " " else 1)
@@ -111,7 +105,7 @@ def _try(lines: Sequence[str], separator: str) -> tuple[Layout | None, float]:
 
 def column_kinds(body: Sequence[Row]) -> tuple[int, dict[int, Kind]]:
     """The usual width of the rows that hold data, and which of their columns are numbers or times."""
-    data = [row for row in body if any(kind_of(cell) in _TYPED for cell in row[:64])]
+    data = [row for row in body if any(kind_of(cell) in TYPED for cell in row[:64])]
     widths = Counter(map(len, data))
     if not widths:
         return 0, {}
@@ -121,7 +115,7 @@ def column_kinds(body: Sequence[Row]) -> tuple[int, dict[int, Kind]]:
     for column in range(min(width, 64)):
         votes = Counter(kind_of(row[column]) for row in reversed(data) if len(row) == width)
         del votes[Kind.MISSING]
-        if votes and (kind := votes.most_common(1)[0][0]) in _TYPED:
+        if votes and (kind := votes.most_common(1)[0][0]) in TYPED:
             kinds[column] = kind
     return width, kinds
 
@@ -154,66 +148,6 @@ def _is_header(row: Row, width: int) -> bool:
     return len(row) >= width and sum(kind_of(cell) is Kind.TEXT for cell in row) >= max(2, width - 1)
 
 
-def header(above: Sequence[Row], first: Row, width: int, *, row_labels: bool = False) -> list[str] | None:
-    """The names of the columns: the fullest row above the data that is not a row of units."""
-    best, best_rank = None, None
-    for index, row in enumerate(above):
-        cells = list(map(unquoted, row))
-        while len(cells) > width and not cells[-1]:
-            cells.pop()
-        texts = {cell for cell in cells if kind_of(cell) is Kind.TEXT}
-        timed = any(map(is_time_name, texts))
-        numeric = any(kind_of(cell) in _TYPED for cell in cells)
-        if (
-            not texts
-            or 2 * sum(kind_of(cell) is Kind.TIME for cell in cells) > len(cells)  # each channel's start
-            or (numeric and not (timed and len(cells) == width > 2))
-            or not _names_columns(cells, first)
-        ):
-            continue
-        is_units = all(_UNIT.fullmatch(cell) for cell in cells)
-        rank = (
-            len(cells) == width <= 2 * sum(map(bool, cells)),  # a padded title is not a full row
-            min(len(set(cells) - {""}) + timed, width),
-            not is_units,
-            timed,
-            index * (not is_units),
-        )
-        if best_rank is None or rank > best_rank:
-            best, best_rank = cells, rank
-    return None if best is None else _widened(best, first, width, row_labels)
-
-
-def _names_columns(cells: Row, first: Row) -> bool:
-    """Whether these cells could name the columns of that row, and are not a title or a banner."""
-    used = max((position for position, cell in enumerate(first, 1) if cell.strip()), default=0)
-    if len(cells) == 1:
-        prose = len(re.sub(r"[\[(].*[\])]", "", cells[0]).split()) > 2 or re.search(
-            r"[.!:=*]$|: |\d\.\d|\ufffd", cells[0]
-        )
-        return used == 1 and not prose and not _BANNER.search(cells[0])
-    if any(re.search(r":0x|\.\.\.|\ufffd{2}", cell) for cell in cells):
-        return False
-    timed = any(map(is_time_name, cells))
-    if not timed and _BANNER.search(" ".join(cells)):
-        return False
-    return len(first) + (len(first) > 1) >= len(cells) >= used - 1 or (
-        timed and (len(cells) > len(first) > 1 or 2 * len(cells) >= used)
-    )
-
-
-def _widened(names: list[str], first: Row, width: int, row_labels: bool) -> list[str]:
-    """Make up for a header that is shorter than the rows."""
-    if len(names) == width - 1 and len(first) == width and first[-1].strip():
-        kinds = [kind_of(cell) for cell in first]
-        for column in range(width - 1):
-            if kinds[column] is kinds[column + 1] is Kind.TIME:  # one name over a date and its time
-                return [*names[: column + 1], f"{names[column]} (time)", *names[column + 1 :]]
-        if row_labels and kinds[0] is not Kind.TIME and (kinds[1] is Kind.TIME or first[0].strip().isdigit()):
-            return ["", *names]  # as R writes its tables
-    return names + [""] * (width - len(names))
-
-
 def _best_split(line: str, cells: Row, width: int) -> Row:
     """A header may be spaced differently from its rows."""
     if len(cells) == width or '"' in line:
@@ -242,7 +176,7 @@ def _refuse_split_decimals(layout: Layout, lines: Sequence[str]) -> None:
     elif (
         layout.start == 1
         and not layout.named
-        and _names_columns([lines[0]], ["0"])
+        and names_columns([lines[0]], ["0"])
         and kind_of(lines[0]) is Kind.TEXT
     ):
         pairs = [re.fullmatch(r"(-?\d+),\d+", line) for line in lines[1:30] if line]
