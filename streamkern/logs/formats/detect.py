@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from streamkern.logs.cells.text import Kind, kind_of
-from streamkern.logs.formats import binary, pairs, records
+from streamkern.logs.formats import binary, documents, pairs, records
 from streamkern.logs.formats.delimited import Delimited
 from streamkern.logs.formats.foreign import refuse_foreign, refuse_prose
 from streamkern.logs.formats.layout import SEPARATORS, Layout, find_layout, is_comment, split
@@ -133,7 +133,7 @@ class _TextReader:
 
     def _form(self, head: Block, *, ended: bool) -> _Form | None:
         lines = head.head(_HEAD_LINES)
-        if records.is_document(lines[:50]) and (ended or not self._source.follow):
+        if documents.is_document(lines[:50]) and (ended or not self._source.follow):
             alone = (
                 len(lines) == 1 and not ended and bool(records.record_in(head.data[:_HEAD_BYTES]))
             )  # more lines may follow
@@ -178,7 +178,7 @@ class _TextReader:
     def _open(self, form: _Form, head: Block, body: Iterable[Block]) -> Table:
         paths = (*self._options.time, *self._options.value, *self._options.by)
         if form.kind == "JSON":
-            return Table(form.kind, records.document_chunks(body, paths), fixed=False)
+            return Table(form.kind, documents.document_chunks(body, paths), fixed=False)
         if form.kind in ("JSON Lines", _MESSAGES):
             sparse = form.kind == _MESSAGES and bool(self._options.by)  # each topic has fields of its own
             return Table(form.kind, records.line_chunks(body, paths), fixed=False, sparse=sparse)

@@ -1,0 +1,57 @@
+"""JSON documents that hold several series."""
+
+import json
+
+import pytest
+
+from streamkern.logs import read
+
+SERIES = {
+    "a": [(1705320001, 1.5), (1705320061, 2.5)],
+    "b": [(1705320001, 7), (1705320061, 8), (1705320121, 9)],
+}
+
+
+def records(points):
+    return [{"ts": time, "value": str(value)} for time, value in points]
+
+
+@pytest.mark.parametrize(
+    ("document", "by"),
+    [
+        ({name: records(points) for name, points in SERIES.items()}, "series"),
+        (SERIES, "series"),
+        ([{"id": name, "points": records(points)} for name, points in SERIES.items()], "id"),
+        (
+            [{"id": name, "points": [point[::-1] for point in points]} for name, points in SERIES.items()],
+            "id",
+        ),
+        ({"data": [{"tags": {"host": name}, "values": points} for name, points in SERIES.items()]}, "host"),
+        (
+            {
+                "results": [
+                    {"series": [{"id": n, "columns": ["time", "v"], "values": p} for n, p in SERIES.items()]}
+                ]
+            },
+            "id",
+        ),
+    ],
+)
+def test_no_series_is_lost(saved, document, by):
+    streams = read(saved(json.dumps(document)), by=by).to_dict()
+    found = {
+        name[0]: list(zip(times.astype("datetime64[s]").astype(int), values, strict=True))
+        for name, (times, values) in streams.items()
+    }
+    assert found == SERIES
+
+
+def test_records_under_identifiers(values_of):
+    document = {f"-N{n}x": {"ts": 1705320000 + n, "v": n % 3} for n in range(12)}
+    assert values_of(json.dumps(document)) == {"v": [0, 1, 2] * 4}
+
+
+def test_a_record_with_its_own_time_is_no_series(values_of):
+    links = [{"time": 1705320000, "rssi": -80}] * 3
+    document = [{"v": n, "meta": {"time": 1705320000 + n, "links": links}} for n in (4, 6)]
+    assert values_of(json.dumps(document)) == {"v": [4, 6]}
