@@ -71,8 +71,32 @@ def test_the_tail_of_a_torn_record_is_no_message(values_of):
 
 @pytest.mark.parametrize(
     ("message", "cause"),
-    [("can0 1F3#00A1", "no column of numbers"), ("64 bytes from a: ms=#.5", "mix words")],
+    [("can0 1F3#00A1", "no rows of numbers"), ("64 bytes from a: ms=#.5", "mix words")],
 )
 def test_neither_a_time_nor_talk_is_taken_for_readings(values_of, message, cause):
     with pytest.raises(LogError, match=cause):
         values_of(lines(PREFIXES[3], message))
+
+
+@pytest.mark.parametrize("prefix", ["2024-01-15 13:00:0{} ", "2024-01-15 13:00:0{}.000 > "])
+@pytest.mark.parametrize("message", ["-#.5,7", "-#.5;7", "-#.5\t7"])
+def test_a_space_between_a_time_and_its_row(values_of, times_of, prefix, message):
+    assert list(values_of(lines(prefix, message)).values()) == [[-1.5, -2.5, -3.5, -4.5], [7] * 4]
+    assert times_of(lines(prefix, message)) == TIMES
+
+
+def test_an_offset_or_a_decimal_comma_after_a_space_is_no_row(values_of, times_of):
+    assert times_of(lines("2024-01-15 03:00:0{} -1000,", "#.5")) == TIMES
+    assert list(values_of(lines("2024-01-15 13:00:0{} ", "#,5")).values()) == [[1.5, 2.5, 3.5, 4.5]]
+
+
+def test_a_stamp_does_not_make_two_whole_numbers_one(values_of):
+    assert list(values_of(lines("13:00:0{}.000 -> ", "#0,45")).values()) == [[10, 20, 30, 40], [45] * 4]
+
+
+def test_a_banner_and_a_header_are_stamped_too(values_of):
+    head = "13:00:00.100 -> rst:0x1,boot:0x13\n13:00:00.200 -> temp,hum\n"
+    assert values_of(head + lines("13:00:0{}.000 -> ", "#.5,7")) == {
+        "temp": [1.5, 2.5, 3.5, 4.5],
+        "hum": [7] * 4,
+    }

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from streamkern.logs.cells.text import Kind, kind_of
 from streamkern.logs.formats.header import TYPED, Row, header, names_columns
-from streamkern.logs.formats.prefixes import as_first_field
+from streamkern.logs.formats.prefixes import as_first_field, stamp_pattern
 from streamkern.logs.formats.table import unique_names, unnamed
 from streamkern.logs.names import is_time_name
 from streamkern.logs.options import LogError, ReadOptions, check_width
@@ -56,8 +56,10 @@ def find_layout(lines: Sequence[str], options: ReadOptions) -> Layout | None:
     separators = [given] if given else [mark for mark in SEPARATORS if mark != options.decimal]
     best, best_score = None, 0.0
     for separator in separators:
-        if given or separator == ";" or any(separator in line for line in lines[-_BODY_ROWS:]):
+        present = any(separator in line for line in lines[-_BODY_ROWS:])
+        if given or separator == ";" or present:
             layout, score = _try(lines, separator)
+            score -= 0.001 * (not present)  # any separator can split off a line's stamp
             if separator == " " and best and best.named and len(best.names) > 1:
                 score /= 2  # spaces are as likely to lie inside cells
             if score > best_score:
@@ -80,10 +82,16 @@ def _try(lines: Sequence[str], separator: str) -> tuple[Layout | None, float]:
     split_body = [split(line, separator) for line in body]
     width, kinds = column_kinds(split_body)
     rows = [[] if is_comment(line) else split(line, separator) for line in lines if width]
-    start = first_row(rows, width, kinds)
+    talk = {n: row[1:] for n, row in enumerate(rows[:_BODY_ROWS]) if _is_stamped_talk(lines[n], separator)}
+    start = first_row([[] if n in talk else row for n, row in enumerate(rows)], width, kinds)
     if start is None or (width == 1 and kinds[0] is Kind.TIME):
         return None, 0
-    above = [_best_split(line, cells(line), width) for line in lines[max(0, start - 30) : start]]
+    above = [
+        _best_split(lines[n], cells(lines[n]), width)
+        if n not in talk
+        else ["time", *talk[n]] * (len(talk[n]) == width - 1 and names_columns(talk[n], rows[start][1:]))
+        for n in range(max(0, start - 30), start)
+    ]
     quoted = lines[start].lstrip().startswith('"') or separator in " \t"
     names = header(above, rows[start], width, row_labels=quoted)
     fitting = [row for row in split_body if _fits(row, width, kinds)]
@@ -101,6 +109,13 @@ def _try(lines: Sequence[str], separator: str) -> tuple[Layout | None, float]:
         purity=purity,
     )
     return layout, len(fitting) / len(body) * (purity + bonus)
+
+
+def _is_stamped_talk(line: str, separator: str) -> bool:
+    """A terminal puts its time before a banner and a header too."""
+    if not stamp_pattern(separator).match(line):
+        return False
+    return all(kind_of(cell) is Kind.TEXT for cell in split(line, separator)[1:])
 
 
 def column_kinds(body: Sequence[Row]) -> tuple[int, dict[int, Kind]]:

@@ -6,14 +6,14 @@ from functools import lru_cache
 from streamkern.logs.cells.spellings import ZONES
 from streamkern.logs.cells.text import Kind, kind_of
 
-# A time that is set off from a row of fields by a mark of its own: [time], (time), "time: " or "time -> ".
-MARKED_STAMP = re.compile(
-    r"(?m)^ *(?:\[ *(\d[-\d:.,/T +Z]{0,40}+(?<!,)(?:[AP]M)?)\]:?"
+_STAMP = r"(?:[-\d./]{8,10}[T ])?\d\d?:\d\d:\d\d(?:[.,]\d+)?+(?:Z|[-+]\d\d:?\d\d)?"
+_MARKED = (
+    r"\[ *(\d[-\d:.,/T +Z]{0,40}+(?<!,)(?:[AP]M)?)\]:?"
     r"|\((\d{9,}\.\d+|\d+\.\d{6})\)"  # a shorter (1.50) is an accountant's negative
-    r"|((?:[-\d./]{8,10}[T ])?\d\d?:\d\d:\d\d(?:[.,]\d+)?(?:Z|[-+]\d\d:?\d\d)?)(?::| ->))"
-    r" +(?![,;|\t ])"
+    rf"|({_STAMP})(?::| -?>)"
 )
-_AFTER_TIME = re.compile(r"[\])]?(?:\s*->\s*|:?[\s,;|]+(?:[-|] )?)|[\])]")
+_OFFSET_OR_DECIMAL_COMMA = r"-(?:0\d|1[0-2]:?[03]0\b)|-?\d+,\d+$"
+_AFTER_TIME = re.compile(r"[\])]?(?:\s*-?>\s*|:?[\s,;|]+(?:[-|] )?)|[\])]")
 _LAST_WORD = re.compile(r" ([A-Za-z]+)$")
 _UPTIME = re.compile(r"[A-Z] \((\d+)\) ")  # a log level, and the milliseconds since boot
 _LEVEL = re.compile(r"(?<![^\s\[])\[?(?:INFO|DEBUG) *\]?(?:[-:|\s]+|$)")
@@ -22,13 +22,20 @@ _LONGEST_PREFIX = 64
 
 
 def as_first_field(text: str, separator: str) -> str:
-    """Lines in which a marked stamp has become a field like the others."""
+    """Lines in which a time that was put before the row has become a field like the others."""
 
     def field(found: re.Match[str]) -> str:
-        stamp = found[1] or found[2] or found[3]
+        stamp = found[found.lastindex or 0]
         return (f'"{stamp}"' if separator in stamp else stamp) + separator
 
-    return MARKED_STAMP.sub(field, text)
+    return stamp_pattern(separator).sub(field, text)
+
+
+@lru_cache
+def stamp_pattern(separator: str) -> re.Pattern[str]:
+    """[time], (time), "time: " and "time -> "; or a time and a space, where spaces do not separate fields."""
+    spaced = rf"|({_STAMP})(?= (?!{_OFFSET_OR_DECIMAL_COMMA})-?[\d.]+{re.escape(separator)})"
+    return re.compile(rf"(?m)^ *(?:{_MARKED}{spaced * (separator != ' ')}) +(?![,;|\t ])")
 
 
 def without_prefix(line: str) -> tuple[dict[str, str], str]:
