@@ -192,3 +192,10 @@ def test_settings_beside_the_rows_are_not_the_clock(times_of):
 
 def test_the_first_second_under_one_date_is_no_fraction_of_a_day(times_of):
     assert times_of("Date,Time,v\n2024-01-15,0,1\n2024-01-15,0.01,2\n") == [0, 0.01]
+
+
+@pytest.mark.parametrize(
+    "cell", ["01.03.2024 00:00 - 01.03.2024 00:15", "2024-03-01 00:00 - 00:15", "Mar 2024"]
+)
+def test_an_interval_counts_from_its_start(times_of, cell):
+    assert times_of(f"Period,v\n{cell},1\n") == ["2024-03-01T00:00:00"]

@@ -97,6 +97,9 @@ def spelling_of(shape: str, time_format: str | None = None) -> Spelling | None:
     shape = shape.lower()
     if time_format:
         return _from_matches(shape, format_pattern(time_format).fullmatch(shape))
+    start, dash, end = shape.partition(" - ")
+    if dash and (first := spelling_of(start)) and first.has_date and first.has_clock and spelling_of(end):
+        return first  # an interval
     if elapsed := _first_match(_ELAPSED, shape):
         return _from_matches(shape, elapsed)
     if clock := _CLOCK.search(shape):
@@ -108,6 +111,7 @@ def spelling_of(shape: str, time_format: str | None = None) -> Spelling | None:
     patterns_alone = [
         *(r"\[?" + _WEEKDAY + date + _PACKED_CLOCK + "(?P<zone>z)?" for date in _DATES),
         "(?P<Y>0000)-(?P<m>00)",
+        rf"{_NAME}[- ](?P<Y>0000)",
     ]
     return _from_matches(shape, _first_match(patterns_alone, shape))
 

@@ -10,7 +10,7 @@ from streamkern.logs.cells.text import Kind, kind_of
 from streamkern.logs.formats.header import TYPED, Row, header, names_columns
 from streamkern.logs.formats.prefixes import as_first_field, stamp_pattern
 from streamkern.logs.formats.table import unique_names, unnamed
-from streamkern.logs.names import is_time_name
+from streamkern.logs.names import is_axis_name, is_time_name
 from streamkern.logs.options import LogError, ReadOptions, check_width
 
 COMMENT_MARKS = ("#", "//", "%")
@@ -150,12 +150,16 @@ def first_row(rows: Sequence[Row], width: int, kinds: dict[int, Kind]) -> int | 
     """The index of the first row of data."""
     fits = (index for index, row in enumerate(rows) if _fits(row, width, kinds))
     start = next(fits, None)
-    if start is None or width < 2 or any(_is_header(row, width) for row in rows[max(0, start - 4) : start]):
+    if start is None or width < 2:
         return start
+    headed = any(_is_header(row, width) for row in rows[max(0, start - 4) : start])
     # Details of the export can look like data; then a header follows them.
     for index in range(start + 1, min(start + 30, len(rows))):
-        if _is_header(rows[index], width) and any(map(is_time_name, rows[index])):
-            return next((later for later in fits if later > index), start)
+        row = rows[index]
+        if _is_header(row, width) and (any(map(is_time_name, row)) or is_axis_name(row[0])):
+            later = next((later for later in fits if later > index), start)
+            labelled = kind_of(rows[start][0]) is Kind.TEXT and kind_of(rows[later][0]) is not Kind.TEXT
+            return later if labelled or not headed else start
     return start
 
 
