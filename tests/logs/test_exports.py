@@ -1,5 +1,7 @@
 """Kinds of file that other programs write."""
 
+import json
+
 import pandas as pd
 import pytest
 
@@ -88,3 +90,13 @@ def test_an_unnamed_index_of_times_is_the_clock(times_of, write, index):
 
 def test_a_serial_number_is_no_reading(values_of):
     assert values_of("time,v,Serial Number\n12:00,1,101234\n12:01,2\n") == {"v": [1, 2]}
+
+
+def test_dicts_and_tuples_as_python_prints_them(values_of):
+    assert values_of("{'v': 1.5, 'ok': True}\n{'v': None}\n{'v': oops}\n{'v': 2}\n") == {"v": [1.5, None, 2]}
+    assert values_of("(1.5, 7)\n(-2.5, 8)\n") == {"column1": [1.5, -2.5], "column2": [7, 8]}
+
+
+def test_a_payload_of_json_in_a_text_field(values_of):
+    text = "".join(json.dumps({"payload": json.dumps({"v": v})}) + "\n" for v in (1.5, 2.5))
+    assert values_of(text) == {"payload.v": [1.5, 2.5]}

@@ -1,5 +1,6 @@
 """JSON Lines and other records to chunks, with a dotted path for each nested field."""
 
+import ast
 import itertools
 import json
 import re
@@ -18,6 +19,7 @@ from streamkern.logs.formats.table import Chunk, Unread, excerpt, unnamed
 from streamkern.logs.options import MAX_JSON_DEPTH, LogError, check_width
 
 TOO_DEEP = f"the JSON is nested more than {MAX_JSON_DEPTH} deep, which is the limit"
+_PYTHON_LITERAL = re.compile(rb"\{'.*\}$|\(-?[\d.]+(?:e[-+]\d+)?, .*\)$")
 _LONGEST_VECTOR = 64  # a longer list in a record is not taken as so many sensors
 
 
@@ -37,11 +39,21 @@ def parse(text: bytes) -> Any:
 def record_in(line: bytes) -> Any:
     """The object or array that a line holds, or None."""
     line = line.strip().removesuffix(b",")
+    if _PYTHON_LITERAL.match(line):
+        return _literal(line)
     try:
         return parse(line) if line[:1] in (b"{", b"[") else None
     except LogError:
         raise
     except ValueError:
+        return None
+
+
+def _literal(line: bytes) -> Any:
+    """A dict or a tuple as Python prints it, in JSON's types."""
+    try:
+        return orjson.loads(orjson.dumps(ast.literal_eval(line.decode()), option=orjson.OPT_NON_STR_KEYS))
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         return None
 
 
@@ -107,6 +119,9 @@ def _flatten(
     for key in keys:
         name = prefix + key.encode(errors="replace").decode()
         values: list[Any] = list(map(dict.get, records, itertools.repeat(key)))
+        first = next(filter(None, values), None)
+        if isinstance(first, str) and first.startswith('{"'):  # a payload that was kept as text
+            values = [_unpacked(value) for value in values]
         types = set(map(type, values)) - {type(None)}
         opened = {dict} | ({list} if list in types and _opens(name, values, paths) else set())
         if types & opened:
@@ -120,6 +135,10 @@ def _flatten(
             values = [None if type(value) in opened else value for value in values]
         if types - opened or not types:
             columns[name] = _array(values, types - opened)
+
+
+def _unpacked(value: Any) -> Any:
+    return (isinstance(value, str) and record_in(value.encode(errors="replace"))) or value
 
 
 def _opens(name: str, values: list[Any], paths: Sequence[str]) -> bool:
