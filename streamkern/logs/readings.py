@@ -42,18 +42,24 @@ class StreamNames:
 
     def readings(self, rows: Rows, *, calendar: bool) -> Readings:
         """Row by row, and within a row in the order of the columns."""
-        table = np.zeros((len(rows.keys), len(rows.values)), np.int64)
-        present = np.flatnonzero(np.bincount(rows.key_codes, minlength=len(rows.keys)))
-        prefixes = [key and key + "/" for key in map(rows.keys.__getitem__, present.tolist())]
-        table[present] = [
-            [self.code(prefix + column, column) for column in rows.values] for prefix in prefixes
-        ]
-        codes, times = table[rows.key_codes].ravel(), np.repeat(rows.times, len(rows.values))
-        values = np.column_stack(list(rows.values.values())).ravel()
+        columns = list(rows.values)
+        table = np.zeros((len(rows.keys), len(columns)), np.int64)
+        occurs = np.zeros(table.shape, bool)
+        kept: slice | NDArray[np.bool_] = slice(None)
         if rows.sparse:
-            given = [rows.cells[name].is_valid().to_numpy(zero_copy_only=False) for name in rows.values]
-            kept = np.column_stack(given).ravel()
-            codes, times, values = codes[kept], times[kept], values[kept]
+            given = np.column_stack(
+                [rows.cells[name].is_valid().to_numpy(zero_copy_only=False) for name in columns]
+            )
+            np.logical_or.at(occurs, rows.key_codes, given)
+            kept = given.ravel()
+        else:
+            occurs[np.bincount(rows.key_codes, minlength=len(rows.keys)) > 0] = True
+        prefixes = [key and key + "/" for key in rows.keys]
+        table[occurs] = [
+            self.code(prefixes[key] + columns[n], columns[n]) for key, n in np.argwhere(occurs).tolist()
+        ]
+        codes, times = table[rows.key_codes].ravel()[kept], np.repeat(rows.times, len(columns))[kept]
+        values = np.column_stack(list(rows.values.values())).ravel()[kept]
         return Readings(self.names.copy(), codes, times.view("datetime64[ns]") if calendar else times, values)
 
 

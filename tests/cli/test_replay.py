@@ -203,3 +203,10 @@ def test_a_mistake_gets_one_line(replay, noisy, args, cause):
 def test_the_sample(replay):
     records = replay("--sample").records
     assert (len(records), records[0]["time"], records[0]["raw"]) == (1268, "2022-03-20T10:00:00Z", "100.59")
+
+
+def test_a_field_that_a_topic_never_has_is_no_stream(replay, tmp_path):
+    (tmp_path / "log.txt").write_text('in {"temp":1}\nplug {"watts":5}\n' * 2)
+    result = replay("log.txt", "--by", "topic")
+    assert [record["stream"] for record in result.records] == ["in/temp", "plug/watts"] * 2
+    assert "in/watts" not in result.err

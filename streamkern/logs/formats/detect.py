@@ -144,7 +144,7 @@ class _TextReader:
             return _Form("JSON Lines")
         messages = sum(bool(records.message_in(line.encode())) for line in body)
         if 2 * messages > len(body) and not self._options.separator:
-            return _Form(_MESSAGES)
+            return _Form(_MESSAGES, sure=messages > 1)  # a single one may be a banner
         if not self._options.separator:
             refuse_foreign(body)
         if not self._options.separator and (labels := pairs.labels_of(body)):
@@ -154,7 +154,7 @@ class _TextReader:
         layout = find_layout(lines, self._options)
         if layout is None:
             return None
-        if layout.separator == " " and not self._options.separator and (ended or len(body) >= 20):
+        if layout.separator == " " and not self._options.separator and (ended or not self._source.live):
             refuse_prose(body)
         width = len(layout.names)
         timed = width == 1 or self._options.time or self._options.rate
