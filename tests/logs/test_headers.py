@@ -37,6 +37,7 @@ def test_details_of_the_export_are_no_groups(values_of, above):
     assert list(values_of(above + "Time,a,b,c,d\n,V,V,A,A\n" + ROWS)) == ["a", "b", "c", "d"]
 
 
-def test_settings_that_look_like_rows_under_a_header(values_of):
-    head = "Separator\tTab\nChannels\t1\nSamples\t30\nX_Value\tVolts\n"
+@pytest.mark.parametrize("spare", ["", "\tComment"])
+def test_settings_that_look_like_rows_under_a_header(values_of, spare):
+    head = f"Separator\tTab\nChannels\t1\nSamples\t30\nX_Value\tVolts{spare}\n"
     assert values_of(head + "\t1.5\n\t2.5\n\t0.5\n") == {"Volts": [1.5, 2.5, 0.5]}

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from streamkern.logs.cells.text import Kind, kind_of, unquoted
-from streamkern.logs.names import is_time_name
+from streamkern.logs.names import is_axis_name, is_time_name
 
 Row = Sequence[str]
 
@@ -35,8 +35,9 @@ def header(above: Sequence[Row], first: Row, width: int, *, row_labels: bool = F
         ):
             continue
         is_units = _is_units(cells)
+        is_full = len(cells) == width or (len(cells) == width + 1 and is_axis_name(cells[0]))
         rank = (
-            len(cells) == width <= 2 * sum(map(bool, cells)),  # a padded title is not a full row
+            is_full and width <= 2 * sum(map(bool, cells)),  # a padded title is not a full row
             min(len(set(cells) - {""}) + timed, width),
             not is_units,
             timed,
