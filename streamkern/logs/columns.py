@@ -96,12 +96,13 @@ class Columns:
     def likely_key(self, clock: Clock, times: Times) -> str | None:
         """A column that seems to name several sensors, whose rows would be smoothed as one."""
         count = len(self._sample)
-        if self.by or count < 4:
+        if self.by:
             return None
+        others = [name for name in self.names if name not in self.values and name not in clock.columns]
+        if count < 4:  # the first line of a live source can only tell by its names
+            return None if self._table.patient else next(filter(_KEY_NAME.search, others), None)
         clashes = np.sum(times[1:count] <= times[: count - 1])
-        for name in self.names:
-            if name in self.values or name in clock.columns:
-                continue
+        for name in others:
             keys = trimmed(self._sample[name]).dictionary_encode()
             if not 2 <= len(keys.dictionary) <= count / 2:
                 continue

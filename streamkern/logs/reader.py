@@ -167,8 +167,9 @@ class Reader:
             self.kind = table.kind
             self.zoned = zoned is not None and bool(self.local_time or zoned[readable(times)].mean() > 0.5)
             if key := columns.likely_key(clock, times):
+                names = "seems to name" if table.patient else "may name"
                 self._note(
-                    f"{key} seems to name several sensors, now smoothed as one; split them with --by {key!r}"
+                    f"{key} {names} several sensors, now smoothed as one; split them with --by {key!r}"
                 )
         if self._same_columns:
             self._fix_columns(columns, table, first, look)

@@ -117,3 +117,11 @@ def test_starting_imports_little(environment, args, unwanted):
         [sys.executable, "-c", program], env=environment, capture_output=True, text=True, check=True
     )
     assert not unwanted & set(ran.stdout.splitlines()[-1].split())
+
+
+def test_a_topic_is_pointed_out_from_the_first_live_line(start):
+    running = start("-")
+    running.send('home/in {"v":1.5}\n')
+    assert running.record()[:3] == ["v", "0", "1.5"]
+    running.process.stdin.close()
+    assert "--by 'line.topic'" in running.end()[1]

@@ -94,7 +94,10 @@ def _repeats(names: Row) -> set[str]:
 
 def _spread(groups: Row) -> list[str]:
     """A merged cell has its text in the first of its columns."""
-    return list(itertools.accumulate(groups, lambda before, group: group or before))
+    spread = list(groups)
+    for column in range(1, len(spread)):
+        spread[column] = spread[column] or spread[column - 1]
+    return spread
 
 
 def _joined(upper: Row, lower: Row) -> list[str]:
