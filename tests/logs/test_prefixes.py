@@ -100,3 +100,11 @@ def test_a_banner_and_a_header_are_stamped_too(values_of):
         "temp": [1.5, 2.5, 3.5, 4.5],
         "hum": [7] * 4,
     }
+
+
+def test_the_header_tells_whether_a_number_after_the_time_is_a_column(values_of, times_of):
+    rows = lines("2024-01-15 13:00:0{} ", "250,#.5")
+    assert values_of("time,a,b\n" + rows) == {"a": [250] * 4, "b": [1.5, 2.5, 3.5, 4.5]}
+    with pytest.raises(LogError, match="--time-format"):
+        values_of("time,b\n" + rows)
+    assert times_of("time,b\n" + rows, time_format="%F %T %f")[0] == "2024-01-15T13:00:01.25"

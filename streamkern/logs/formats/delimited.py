@@ -11,7 +11,7 @@ import pyarrow.csv as arrow_csv
 from streamkern.logs.cells.text import Kind, kind_of
 from streamkern.logs.formats.layout import Layout, is_comment, split, unwrapped
 from streamkern.logs.formats.lines import Block
-from streamkern.logs.formats.prefixes import as_first_field, stamp_pattern
+from streamkern.logs.formats.prefixes import MARKED_STAMP, as_first_field, marked
 from streamkern.logs.formats.table import Chunk, Unread, excerpt, no_rows
 from streamkern.logs.names import counted
 
@@ -41,7 +41,9 @@ class Delimited:
         data, count, unread = block.data, block.count, []
         if self._layout.wrapped:
             data = unwrapped(data.decode()).encode()
-        if stamp_pattern(self._layout.separator).search(data[:4096].decode(errors="replace")):
+        if self._layout.spaced_stamps:
+            data = marked(data.decode()).encode()
+        if MARKED_STAMP.search(data[:4096].decode(errors="replace")):
             data = as_first_field(data.decode(), self._layout.separator).encode()
         if self._mark == b" ":
             data = b"\n".join(map(self._spaced, data.split(b"\n")))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from streamkern.logs.cells.text import Kind, kind_of
 from streamkern.logs.formats.header import TYPED, Row, header, names_columns
-from streamkern.logs.formats.prefixes import as_first_field, stamp_pattern
+from streamkern.logs.formats.prefixes import MARKED_STAMP, as_first_field, marked
 from streamkern.logs.formats.table import unique_names, unnamed
 from streamkern.logs.names import is_axis_name, is_time_name
 from streamkern.logs.options import LogError, ReadOptions, check_width
@@ -24,6 +24,7 @@ class Layout:
     names: tuple[str, ...]
     separator: str = ","
     wrapped: bool = False  # each whole line is quoted, by a spreadsheet that expected another separator
+    spaced_stamps: bool = False  # a time and a space stand before each row
     named: bool = field(default=False, compare=False)
     start: int = field(default=0, compare=False)  # the index of the first line of data
     above: frozenset[str] = field(default=frozenset(), compare=False)  # lines that a restart may repeat
@@ -64,6 +65,13 @@ def find_layout(lines: Sequence[str], options: ReadOptions) -> Layout | None:
                 score /= 2  # spaces are as likely to lie inside cells
             if score > best_score:
                 best, best_score = layout, score
+    if not options.time_format and (stamped := list(map(marked, lines))) != list(lines):
+        # Under a header with no name for one more column, the number after the space is part of the time.
+        width = len(split(stamped[best.start], best.separator)) if best else 0
+        if not (best and best.named and len(best.names) < width) and (
+            layout := find_layout(stamped, options)
+        ):
+            return replace(layout, spaced_stamps=True)
     if best is None and (inner := unwrapped("\n".join(lines)).split("\n")) != list(lines):
         return (layout := find_layout(inner, options)) and replace(layout, wrapped=True)
     if best and not given:
@@ -113,7 +121,7 @@ def _try(lines: Sequence[str], separator: str) -> tuple[Layout | None, float]:
 
 def _is_stamped_talk(line: str, separator: str) -> bool:
     """A terminal puts its time before a banner and a header too."""
-    if not stamp_pattern(separator).match(line):
+    if not MARKED_STAMP.match(line):
         return False
     return all(kind_of(cell) is Kind.TEXT for cell in split(line, separator)[1:])
 

@@ -7,12 +7,14 @@ from streamkern.logs.cells.spellings import ZONES
 from streamkern.logs.cells.text import Kind, kind_of
 
 _STAMP = r"(?:[-\d./]{8,10}[T ])?\d\d?:\d\d:\d\d(?:[.,]\d+)?+(?:Z|[-+]\d\d:?\d\d)?"
-_MARKED = (
-    r"\[ *(\d[-\d:.,/T +Z]{0,40}+(?<!,)(?:[AP]M)?)\]:?"
+# A time that is set off from its row by a mark: [time], (time), "time: " or "time -> ".
+MARKED_STAMP = re.compile(
+    r"(?m)^ *(?:\[ *(\d[-\d:.,/T +Z]{0,40}+(?<!,)(?:[AP]M)?)\]:?"
     r"|\((\d{9,}\.\d+|\d+\.\d{6})\)"  # a shorter (1.50) is an accountant's negative
-    rf"|({_STAMP})(?::| -?>)"
+    rf"|({_STAMP})(?::| -?>)) +(?![,;|\t ])"
 )
 _OFFSET_OR_DECIMAL_COMMA = r"-(?:0\d|1[0-2]:?[03]0\b)|-?\d+,\d+$"
+_SPACED_STAMP = re.compile(rf"(?m)^({_STAMP}) (?!{_OFFSET_OR_DECIMAL_COMMA})(?=-?[\d.]+[,;\t])")
 _AFTER_TIME = re.compile(r"[\])]?(?:\s*-?>\s*|:?[\s,;|]+(?:[-|] )?)|[\])]")
 _LAST_WORD = re.compile(r" ([A-Za-z]+)$")
 _UPTIME = re.compile(r"[A-Z] \((\d+)\) ")  # a log level, and the milliseconds since boot
@@ -28,14 +30,12 @@ def as_first_field(text: str, separator: str) -> str:
         stamp = found[found.lastindex or 0]
         return (f'"{stamp}"' if separator in stamp else stamp) + separator
 
-    return stamp_pattern(separator).sub(field, text)
+    return MARKED_STAMP.sub(field, text)
 
 
-@lru_cache
-def stamp_pattern(separator: str) -> re.Pattern[str]:
-    """[time], (time), "time: " and "time -> "; or a time and a space, where spaces do not separate fields."""
-    spaced = rf"|({_STAMP})(?= (?!{_OFFSET_OR_DECIMAL_COMMA})-?[\d.]+{re.escape(separator)})"
-    return re.compile(rf"(?m)^ *(?:{_MARKED}{spaced * (separator != ' ')}) +(?![,;|\t ])")
+def marked(text: str) -> str:
+    """With a mark after each time that only a space sets off from a row with another separator."""
+    return _SPACED_STAMP.sub(r"\1: ", text)
 
 
 def without_prefix(line: str) -> tuple[dict[str, str], str]:
