@@ -55,3 +55,8 @@ def test_a_record_with_its_own_time_is_no_series(values_of):
     links = [{"time": 1705320000, "rssi": -80}] * 3
     document = [{"v": n, "meta": {"time": 1705320000 + n, "links": links}} for n in (4, 6)]
     assert values_of(json.dumps(document)) == {"v": [4, 6]}
+
+
+def test_records_with_a_rare_list_of_events_are_no_series(values_of):
+    document = [{"v": 4, "events": [{"time": 1705320000}]}, {"v": 9, "events": []}, {"v": 6, "events": []}]
+    assert values_of(json.dumps(document)) == {"v": [4, 9, 6]}

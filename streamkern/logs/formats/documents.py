@@ -95,11 +95,13 @@ def _rows_in(value: Any, depth: int = 0) -> list[Any]:
 def _series_rows(series: list[Any], depth: int) -> list[Any]:
     """Objects that have no time, but each a list of timed points: the points, with their object's labels."""
     rows: list[Any] = []
+    empty = 0
     for one in series:
         if not isinstance(one, dict) or _has_time(one):
             return []
         points = _rows_in(one, depth + 1)
-        if not (_has_time(points[0]) if points else rows or [] in one.values()):
+        empty += not points
+        if 2 * empty > len(series) or not (_has_time(points[0]) if points else [] in one.values()):
             return []
         labels = _labels(one)
         rows += [labels | point for point in _as_objects(points)]
