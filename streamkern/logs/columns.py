@@ -16,6 +16,8 @@ from streamkern.logs.timing.finding import find_clock, is_spare_clock
 from streamkern.logs.timing.making import ClockMaker
 
 SAMPLE_ROWS = 2000
+_KEY_NAME = re.compile(r"(?i)(sensor|entity|device|station|node|channel|topic|series)s?[ _]?(id|name)?$")
+_TOPIC = re.compile(r"/?[^\W\d][\w-]+(/[\w .-]+)+")
 
 
 class Columns:
@@ -94,20 +96,19 @@ class Columns:
     def likely_key(self, clock: Clock, times: Times) -> str | None:
         """A column that seems to name several sensors, whose rows would be smoothed as one."""
         count = len(self._sample)
-        if self.by or count < 4:
+        if self.by:
             return None
+        others = [name for name in self.names if name not in self.values and name not in clock.columns]
+        if count < 4:  # the first line of a live source can only tell by its names
+            return None if self._table.patient else next(filter(_KEY_NAME.search, others), None)
         clashes = np.sum(times[1:count] <= times[: count - 1])
-        for name in self.names:
-            if name in self.values or name in clock.columns:
-                continue
+        for name in others:
             keys = trimmed(self._sample[name]).dictionary_encode()
             if not 2 <= len(keys.dictionary) <= count / 2:
                 continue
             order = np.argsort(keys.indices.to_numpy(), kind="stable")
             left = np.sum(times[order][1:] <= times[order][:-1]) - (len(keys.dictionary) - 1)
-            named_so = re.search(
-                r"(?i)(sensor|entity|device|station|node|channel|topic)s?[ _]?(id|name)?$", name
-            )
+            named_so = _KEY_NAME.search(name) or all(map(_TOPIC.fullmatch, keys.dictionary.to_pylist()))
             if named_so or (clashes and left <= clashes // 10 and clashes >= len(keys.dictionary) - 1):
                 return name
         return None

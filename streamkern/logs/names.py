@@ -12,7 +12,7 @@ def _table(**spellings: str) -> dict[str, str]:
     return {word: meaning for meaning, text in spellings.items() for word in text.split()}
 
 
-_DATE_WORDS = {"date", "datetime", "datum", "fecha", "day", "dato"}
+_DATE_WORDS = {"date", "datetime", "datum", "fecha", "day", "dato", "yyyymmdd"}
 _TIME_WORDS = _DATE_WORDS - {"day"} | {
     *(
         "time",
@@ -28,6 +28,7 @@ _TIME_WORDS = _DATE_WORDS - {"day"} | {
         "utc",
     ),
     *("zeit", "uhrzeit", "zeitstempel", "zeitpunkt", "temps", "heure", "horodatage", "tijd", "tijdstip"),
+    *("yyyymmddhh", "yyyymmddhhmm", "yyyymmddhhmmss"),
     *("tiempo", "hora", "tempo", "tid", "czas"),
 }
 _ALONE = {"t", "ts", "clock", "tick", "ticks", "when", "created", "year", "day", "hour", "minute"}
@@ -99,8 +100,18 @@ def is_axis_name(name: str) -> bool:
     return words(name) in (["x"], ["x", "value"], ["x", "axis"], ["source"])
 
 
+def is_index_name(name: str) -> bool:
+    """How the index of a data frame comes out when it has no name."""
+    return name in ("column1", "index", "Unnamed: 0", "__index_level_0__")
+
+
 def is_milliseconds_name(name: str) -> bool:
     return [_UNITS.get(word) or word for word in words(name)] in (["ms"], ["millisecond"])
+
+
+def is_fraction_name(name: str) -> bool:
+    """Whether a column of this name counts on within the seconds of the one before."""
+    return words(name) in (["nanosec"], ["nsec"], ["nsecs"], ["nanos"], ["nanoseconds"], ["usec"])
 
 
 def is_date_name(name: str) -> bool:

@@ -107,6 +107,25 @@ def test_spreadsheet_days(times_of):
     assert times_of(unclear, time_unit="excel")[0] == "2024-01-15T01:00:00"
 
 
+@pytest.mark.parametrize("decimals", [6, 8, 10])
+def test_spreadsheet_days_are_known_by_their_whole_seconds(times_of, decimals):
+    days = [round(45306.5 + n * 61 / 86_400, decimals) for n in range(9)]
+    assert times_of(log_of(*days)) == [f"2024-01-15T12:0{n}:0{n}" for n in range(9)]
+
+
+def test_round_numbers_that_could_be_spreadsheet_days_stay_numbers(times_of):
+    seconds = [45306 + n / 4 for n in range(9)]
+    assert times_of(log_of(*seconds)) == seconds
+
+
+@pytest.mark.parametrize("day", ["45306", "15.01.2024"])
+@pytest.mark.parametrize("hours", [("0", "0.500694444"), ("00:00", "12:01")])
+def test_a_spreadsheets_date_and_time_in_two_columns(times_of, values_of, day, hours):
+    text = "Date,Time,v\n" + "".join(f"{day},{hour},1\n" for hour in hours)
+    assert times_of(text) == ["2024-01-15T00:00:00", "2024-01-15T12:01:00"]
+    assert values_of(text) == {"v": [1, 1]}
+
+
 def test_numeric_clocks(times_of):
     assert times_of(log_of(0, 10.5, name="t_ms")) == [0, 10.5]
     assert times_of(log_of(1_700_000_000, name="micros")) == [1_700_000_000]
@@ -149,3 +168,34 @@ def test_a_date_that_does_not_exist_is_named(saved):
     log = read(saved(log_of("2023-02-28", "2023-02-29", "2023-03-01")))
     assert len(log.to_arrow()) == 2
     assert "line 3: cannot read the time '2023-02-29'" in log.notes[1]
+
+
+@pytest.mark.parametrize(
+    ("head", "row"),
+    [("# STN,YYYYMMDD,HH,v\n", "260,202401{day},{hour},1.5\n"), ("", "2024-01-{day},{hour},1.5\n")],
+)
+def test_an_hour_beside_its_date(times_of, head, row):
+    text = head + "".join(row.format(day=15 + n // 24, hour=n % 24) for n in range(30))
+    assert times_of(text)[25] == "2024-01-16T01:00:00"
+
+
+def test_seconds_and_nanoseconds(times_of):
+    text = '{"at":{"seconds":1705320001,"nanos":5000000},"v":1}\n' * 2
+    assert times_of(text)[0] == "2024-01-15T12:00:01.005"
+
+
+def test_settings_beside_the_rows_are_not_the_clock(times_of):
+    sides = ["Length,2500", "Interval,0.5", *[","] * 8]
+    text = "".join(f"{side},{n / 2},{n % 3}\n" for n, side in enumerate(sides))
+    assert times_of(text) == [n / 2 for n in range(10)]
+
+
+def test_the_first_second_under_one_date_is_no_fraction_of_a_day(times_of):
+    assert times_of("Date,Time,v\n2024-01-15,0,1\n2024-01-15,0.01,2\n") == [0, 0.01]
+
+
+@pytest.mark.parametrize(
+    "cell", ["01.03.2024 00:00 - 01.03.2024 00:15", "2024-03-01 00:00 - 00:15", "Mar 2024"]
+)
+def test_an_interval_counts_from_its_start(times_of, cell):
+    assert times_of(f"Period,v\n{cell},1\n") == ["2024-03-01T00:00:00"]

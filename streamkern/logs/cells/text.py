@@ -20,12 +20,12 @@ MISSING_WORDS = frozenset(
 )
 NUMBER = re.compile(
     r"(?P<sign>[-+]?)[$€£]?(?P<digits>\d{1,3}(?:[ ']\d{3})+(?:[.,]\d+)?|\d[\d.,]*(?<!,)|[.,]\d+)"
-    r"(?P<power>[eE][-+]?\d+)?\s?(?P<unit>(?:[^\W\d_]|[%°$€£\ufffd])(?:[^\W\d_]|[%°/·]){0,7}[23]?)?"
+    r"(?P<power>[eE][-+]?\d+)?\s?(?P<unit>(?:[^\W\d_]|[%°$€£\ufffd]|['*](?=[CF]))(?:[^\W\d_]|[%°/·]){0,7}[23]?)?"
 )
 _NEGATIVE = re.compile(r"\(([\d.,]*[.,]\d+)\)|([\d.,]+)-")  # as accountants write it
 _QUOTED = re.compile(r"""=?"([^"]*)"|'([^']*)'""")
-# A time that needs --time-format, or a duration in days.
-_TIME_LIKE = re.compile(r"([A-Z][a-z]{2} +)?\d+([-/:T _]\d+)+:\d\d(:\d\d)?|\d+ days?,? \d+:\d\d:[\d.]+")
+# A time that needs --time-format.
+_TIME_LIKE = re.compile(r"([A-Z][a-z]{2} +)?\d+([-/:T _]\d+)+:\d\d(:\d\d)?")
 _DIGITS = re.compile(r"\d*[.,]?\d*|\d{1,3}(,\d{3})+(\.\d*)?|\d{1,3}(\.\d{3})+(,\d*)?")
 
 
