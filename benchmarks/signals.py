@@ -39,6 +39,12 @@ def _resonance(u, rng):
     return np.interp(u, np.linspace(0, 1, len(fine)), fine)
 
 
+def _heartbeat(u, rng):
+    phase = (40 * u + 0.3 * np.sin(17 * u)) % 1
+    heights, places = np.array([0.15, -0.15, 1, -0.25, 0.3]), np.array([0.2, 0.37, 0.4, 0.43, 0.65])
+    return np.exp(-(((phase[:, None] - places) / [0.04, 0.012, 0.015, 0.012, 0.07]) ** 2)) @ heights
+
+
 FAMILIES = {
     "Doppler": lambda u, rng: np.sqrt(u * (1 - u)) * np.sin(2.1 * np.pi / (u + 0.05)),
     "HeaviSine": lambda u, rng: 4 * np.sin(4 * np.pi * u) - np.sign(u - 0.3) - np.sign(0.72 - u),
@@ -57,6 +63,8 @@ OTHER_FAMILIES = {
     "resonance": _resonance,
     "switching": lambda u, rng: rng.normal(size=61)[np.searchsorted(np.sort(rng.uniform(size=60)), u)],
     "beats": lambda u, rng: np.exp(6 * np.cos(2 * np.pi * 50 * u + 2 * np.sin(20 * u))),
+    "heartbeat": _heartbeat,
+    "short cycle": lambda u, rng: np.sin(2 * np.pi * 500 * u),
     "walk with jumps": lambda u, rng: (
         _walk(u, rng) + np.cumsum(rng.normal(size=len(u)) * (rng.random(len(u)) < 0.002)) / 3
     ),

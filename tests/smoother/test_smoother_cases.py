@@ -362,3 +362,32 @@ def test_a_flood_that_levels_off_is_not_overshot():
 def test_the_band_spans_an_unconfirmed_jump_during_a_dropout():
     found = in_turn(np.r_[5 + 0.1 * noise(100), 850, 850, [np.nan] * 40])[-1]
     assert abs(found.smooth - 5) < 1.96 * found.std
+
+
+@pytest.mark.parametrize("period", [5, 7, 12])
+def test_a_short_cycle_is_not_taken_for_correlated_noise(period):
+    truth = np.sin(2 * np.pi * np.arange(2000) / period)
+    found = in_turn(truth + 0.28 * noise(2000))
+    assert np.std((found.smooth - truth)[500:]) < 0.32  # flattened, it would be 0.7
+
+
+def test_a_steep_climb_that_turns_back_is_not_a_spike():
+    truth = -np.abs(np.arange(200.0) - 100)
+    found = in_turn(truth + 0.02 * noise(200))
+    assert found.smooth[10:] == pytest.approx(truth[10:], abs=0.3)
+    assert "outlier" not in found.status
+
+
+def test_two_spikes_that_meet_by_chance_are_no_flood():
+    values = 5 + 0.1 * noise(600)
+    values[20:560:15] += 3
+    values[560:562] = 7, 40
+    assert in_turn(values).smooth[50:] == pytest.approx(5, abs=0.5)
+
+
+def test_sharp_beats_do_not_pass_for_noise_that_has_grown():
+    phase = np.arange(3000) % 150.3
+    waves = [(-1, 55.5, 1.8), (6.5, 60, 2.2), (-1.6, 64.5, 1.8), (2, 97, 10)]
+    truth = sum(height * np.exp(-(((phase - place) / width) ** 2)) for height, place, width in waves)
+    errors = in_turn(truth + 0.02 * noise(3000)).smooth - truth
+    assert np.std(errors[(phase > 70) & (phase < 120)]) < 0.025

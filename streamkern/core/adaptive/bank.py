@@ -4,13 +4,13 @@ Before each reading a little weight leaves every member and enters the others, c
 slow member picks up where a fast one has got to. Then each is weighted by how well it predicts the reading.
 """
 
-from streamkern.core.adaptive import members
+from streamkern.core.adaptive import members, rhythm
 from streamkern.core.adaptive.members import MEMBERS, Filters, has_slope
+from streamkern.core.adaptive.rhythm import Rhythm
 from streamkern.core.jit import compiled, inlined
 from streamkern.core.packs import WIDE, Pack, constant, fma, greater, lesser, sqrt, total, wide_zeros
 from streamkern.core.structs import Struct, Wide, struct
 
-_MOST_CORRELATION = 0.8
 _entering = [member.entering * member.speed**0.2 for member in MEMBERS]
 _entry_shares = constant(share / sum(_entering) for share in _entering)
 _leaving_rates = constant(0.004 * member.leaving * member.speed**0.3 for member in MEMBERS)
@@ -24,6 +24,7 @@ class Bank(Struct):
     """Levels are measured from the bank's own estimate."""
 
     filters: Filters
+    rhythm: Rhythm
     weight: Wide
     usage: Wide  # each member's share of past switches
     switches: Wide  # more than expected, on the paths that end in each member
@@ -31,8 +32,6 @@ class Bank(Struct):
     correlation: float  # of successive noise
     tails: float  # how often a reading has lately been over 2.5 deviations off
     last_reading: float
-    last_change: float
-    flowing: float  # from -1 to 1: how far successive changes have lately gone the same way
     last_surprise: float
     earlier_surprise: float  # a fading mean of those before it
     readings: float
@@ -158,13 +157,10 @@ def _learn_habits(bank: Bank, rate: Pack, surprise: float, change: float, unhurr
     surprise = max(-1.8, min(1.8, surprise))
     evidence = surprise * (bank.last_surprise - 1.7 * bank.earlier_surprise)
     correlation = bank.correlation + (0.002 + 4 / (bank.readings + 50)) * evidence
-    # AR(1) noise turns back more often than not. Readings that flow on are signal, however fast.
-    turn = change * bank.last_change
-    bank.flowing += max(0.004, 1 / (bank.readings + 10)) * ((turn > 0) - (turn < 0) - bank.flowing)
-    bank.last_change = change
-    bank.correlation = (
-        0.0 if unhurried else max(min(correlation, _MOST_CORRELATION, 1.6 - 3 * bank.flowing), 0.0)
-    )
+    fading = max(0.004, 1 / (bank.readings + 10))
+    rhythm.note(bank.rhythm, change, fading)
+    most = 0.0 if unhurried else rhythm.most_correlation(bank.rhythm, fading)
+    bank.correlation = max(min(correlation, most), 0.0)
     bank.earlier_surprise += 0.16 * (bank.last_surprise - bank.earlier_surprise)
     bank.last_surprise = surprise
 

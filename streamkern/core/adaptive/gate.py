@@ -81,10 +81,16 @@ def _extend(gate: Gate, offset: float, noise: float) -> tuple[int, float]:
     # Where glitches have got this far, some will get further.
     assumed = 0.66 * min(total(where(_large_of_length() == min(length, 4), gate.glitches, 0.0)), 1.5)
     if gate.shape == GROWING:
-        assumed *= 0.25
+        assumed = 0.25 * assumed + 25 * gate.short_share  # among many glitches, two meet by chance
     elif gate.shape == BOTH_WAYS and before != BOTH_WAYS:
         assumed += 1.0
     return 2 + 8 * (min(length, 3) - 1) + 2 * gate.shape + gate.large, assumed
+
+
+@inlined
+def is_swell(gate: Gate) -> bool:
+    """Whether the run built up over several readings, which only many glitches at once would mimic."""
+    return gate.run.length > 2 and gate.shape == GROWING and gate.short_share < 0.05
 
 
 @compiled
@@ -96,7 +102,9 @@ def hold(gate: Gate, time: float, value: float, offset: float, square: float, no
     run.times = where(lane_numbers() == run.length, time, run.times)
     run.values = where(lane_numbers() == run.length, value, run.values)
     run.length += 1
-    if gate.followed and (gate.shape == GROWING or much_the_same):
+    if gate.followed and (gate.shape == GROWING or much_the_same or run.length > 2):
+        return True
+    if is_swell(gate) and abs(offset) > 4 * gate.first_size:
         return True
     return bool(lane(gate.real, kind) + 0.8 > lane(gate.glitches, kind) + assumed)
 

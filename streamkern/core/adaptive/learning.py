@@ -153,3 +153,4 @@ def shorten(tracker: Tracker) -> None:
         _shortened(mixture.usage),
         _shortened(mixture.switches),
     )
+    mixture.rhythm.echoes = (mixture.rhythm.echoes + 2.0**42) - 2.0**42  # to about a thousandth

@@ -22,6 +22,8 @@ class Noise(Struct):
     readings: int
     weight: float  # how many residuals `variance` stands on
     variance: float
+    flow: float  # from -1 to 1: how far successive residuals have lately had the same sign
+    residual: float
     time: float
     value: float
     earlier_time: float
@@ -56,7 +58,7 @@ def _measure_afresh(noise: Noise, count: int) -> None:
 
 @inlined
 def _has_risen(recent: Pack, variance: float) -> bool:
-    return bool(total(where(wide_numbers() < 20.0, where(recent > 2.2 * variance, 1.0, 0.0), 0.0)) >= 13.0)
+    return bool(total(where(wide_numbers() < 12.0, where(recent > 3.0 * variance, 1.0, 0.0), 0.0)) >= 8.0)
 
 
 @inlined
@@ -74,10 +76,12 @@ def observe(noise: Noise, time: float, value: float) -> None:
         share = (time - noise.time) / reach if reach > 0 else 0.5
         residual = share * (noise.earlier_value - noise.value) + (1 - share) * (value - noise.value)
         square = residual * residual / (2 - 2 * share * (1 - share))
+        noise.flow += 0.12 * ((1.0 if residual * noise.residual > 0 else -1.0) - noise.flow)
+        noise.residual = residual
         recent = noise.recent = where(wide_numbers() == 0.0, square, shifted(noise.recent))
         if residuals <= WIDE or _has_fallen(recent, noise.variance):
             _measure_afresh(noise, min(residuals, WIDE))
-        elif _has_risen(recent, noise.variance):
+        elif _has_risen(recent, noise.variance) and noise.flow < 0.0:  # noise zigzags, and motion does not
             _measure_afresh(noise, 16)
             # Noise that has grown is still there in the newest few. A burst of motion is not.
             noise.variance = min(noise.variance, 0.5 * total(where(wide_numbers() < 5.0, recent, 0.0)))

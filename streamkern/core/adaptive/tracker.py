@@ -67,7 +67,8 @@ def _end_run(
     departure, length = offset - door.run_offset, door.run.length
     if not far and abs(offset) < 0.8 * abs(departure):  # back on the old track
         silence = time - lane(door.run.times, length - 1)
-        real = gate.is_habit(door) or noise.vouches(tracker.pace, silence, length)
+        swell = gate.is_swell(door)
+        real = gate.is_habit(door) or swell or noise.vouches(tracker.pace, silence, length)
         kept = real or gate.is_usually_real(door)
         gate.count(door, real)
         _close_run(tracker, options, trail, outcome, kept)
@@ -100,9 +101,10 @@ def _doubt(
 
 @inlined
 def _is_expected_jump(tracker: Tracker, time: float, offset: float, far: bool) -> bool:
-    """Whether a reading carries on a surge, or shows that a slope has ended."""
+    """Whether a reading carries on a surge, or shows that a slope has ended or turned back."""
     gap = time - tracker.belief.time
-    stopped = (far or gap > 8 * tracker.pace.usual) and -1.1 < offset / (gap * tracker.belief.slope) < -0.1
+    undone = -offset / (gap * tracker.belief.slope)  # 1 if the level stood still, 2 if it went back
+    stopped = 0.1 < undone < (2.5 if far else 1.1 if gap > 8 * tracker.pace.usual else 0.0)
     return tracker.gate.run.length == 0 and (0.5 < offset / tracker.surge < 4.0 or stopped)
 
 
