@@ -65,7 +65,6 @@ def write_files(folder, keys, lengths):
         }
         path, start = folder / f"{number}.parquet", start + length
         pyarrow.parquet.write_table(pyarrow.table(table), path, row_group_size=2**18)
-        os.utime(path, (number + 1, number + 1))  # a stream takes files in order of age
     return sorted(map(str, folder.iterdir()))
 
 
@@ -76,14 +75,26 @@ def batch_rate(spark, apply, files):
     return rows / (time.perf_counter() - start)
 
 
-def stream_progress(spark, apply, folder):
-    """The reports of every micro-batch but the first, which warms up and fills the state."""
-    df = spark.readStream.schema(SCHEMA).option("maxFilesPerTrigger", 1).parquet(folder)
-    with tempfile.TemporaryDirectory() as checkpoint:
-        writer = apply(df).writeStream.format("noop").trigger(availableNow=True)
-        query = writer.start(checkpointLocation=checkpoint)
-        query.awaitTermination()
-    return query.recentProgress[1:]
+def stream_progress(spark, files):
+    """For our query and the peer's, the reports of every micro-batch but the first, which fills the state.
+
+    They take each file in turn, so that the machine's changes of pace fall on both alike.
+    """
+    with tempfile.TemporaryDirectory() as scratch:
+        queries = {}
+        for apply in smoothed, passed:
+            (inbox := Path(scratch, apply.__name__)).mkdir()
+            writer = apply(spark.readStream.schema(SCHEMA).parquet(str(inbox))).writeStream.format("noop")
+            queries[inbox] = writer.start(checkpointLocation=f"{inbox}-checkpoint")
+        for file in map(Path, files):
+            for inbox, query in queries.items():
+                (inbox / file.name).hardlink_to(file)
+                query.processAllAvailable()
+        for query in queries.values():
+            query.stop()
+    return [
+        [report for report in query.recentProgress if report.numInputRows][1:] for query in queries.values()
+    ]
 
 
 def stream_rate(progress):
@@ -97,6 +108,7 @@ def start_spark():
         "spark.ui.showConsoleProgress": "false",
         "spark.log.level": "ERROR",
         "spark.driver.memory": "8g",
+        "spark.sql.streaming.pollingDelay": "500ms",  # so that the idle query stays idle
         "spark.sql.shuffle.partitions": str(2 * CORES),
     }
     return SparkSession.builder.master(f"local[{CORES}]").config(map=settings).getOrCreate()
@@ -125,16 +137,16 @@ def print_sizing(keys, interval, progress):
 def compare(spark, folder, keys, each):
     """Print the rates for so many keys, and return the reports of the full-sized micro-batches."""
     few = max(each // 10, 1)
-    files = write_files(folder, keys, [max(GROWN, each // 4), each, each, few, few])
+    files = write_files(folder, keys, [max(GROWN, each // 4), *[each] * 3, *[few] * 3])
     for apply in smoothed, passed:  # to warm up
-        batch_rate(spark, apply, files[3:])
+        batch_rate(spark, apply, files[4:])
     print_rates(
         "batch", keys, 2 * each, *(batch_rate(spark, apply, files[1:3]) for apply in (smoothed, passed))
     )
-    ours, peer = (stream_progress(spark, apply, str(folder)) for apply in (smoothed, passed))
-    print_rates("streaming", keys, each, stream_rate(ours[:2]), stream_rate(peer[:2]))
-    print_rates("streaming, short micro-batches", keys, few, stream_rate(ours[2:]), stream_rate(peer[2:]))
-    return ours[:2]
+    ours, peer = stream_progress(spark, files)
+    print_rates("streaming", keys, each, stream_rate(ours[:3]), stream_rate(peer[:3]))
+    print_rates("streaming, short micro-batches", keys, few, stream_rate(ours[3:]), stream_rate(peer[3:]))
+    return ours[:3]
 
 
 def main():

@@ -59,12 +59,12 @@ class Job:
         return self._presented(ordered.mapInArrow(function, self._schema))
 
     def by_group(self, function: Callable[..., Any]) -> DataFrame:
-        """For a stream: `function` maps a group's pandas frames, in no order, and keeps bytes as state."""
+        """For a stream: `function` maps a group's pandas frames, in no order, and keeps text as state."""
         group = functions.pmod(functions.xxhash64(functions.col("key").cast("string")), GROUPS)
         groups = self._readings.withColumn("group", group).groupBy("group")
         # With Spark's own timeouts, a query triggered by availableNow never ends.
         return self._presented(
-            groups.applyInPandasWithState(function, self._schema, "sensors binary", "append", "NoTimeout")
+            groups.applyInPandasWithState(function, self._schema, "sensors string", "append", "NoTimeout")
         )
 
     def _presented(self, results: DataFrame) -> DataFrame:

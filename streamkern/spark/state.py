@@ -1,41 +1,46 @@
 """What the checkpoint holds for one group of sensors.
 
-It is in the saved form of `smoother.saving`. The description has the version and, for each sensor, its key
-as text, when it was last heard from, and where its saved Smoother ends. The one block is those Smoothers end
-to end, compressed with Zstandard, to a third of the size.
+It is the saved form of `smoother.saving`, as Base64 text, which Spark hands to Python several times as fast
+as binary. The description has the version, each sensor's key as text and when it was last heard from, and
+each block's shape. A block is a table with a column for each of some saved Smoothers of one length, so that
+like bytes lie together. Zstandard then compresses it quickly, to a quarter of the size.
 """
 
-from itertools import accumulate, pairwise
+from collections.abc import Iterator
+from itertools import groupby
 
+import numpy as np
 import pyarrow
+import pybase64
 
 from streamkern.smoother import saving
 from streamkern.smoother.smoother import Smoother
 
+Saved = bytes | memoryview
+
 FORMAT_VERSION = 1
 MAX_BYTES = 2**30  # Spark cannot hold a value of 2 GiB
-_CODEC = pyarrow.Codec("zstd", -1)  # on this data, both quicker and smaller than the default level
+_CODEC = pyarrow.Codec("zstd", -1)  # on this data, twice as quick as level 1 and as small
+_SIDE_BY_SIDE = 120  # few enough to transpose within the processor's cache
 
 
 class Group:
     """Saved Smoothers by key. One that gets no readings is never loaded."""
 
-    def __init__(self, template: Smoother, data: bytes | None = None) -> None:
+    def __init__(self, template: Smoother, text: str | None = None) -> None:
         self._template = template
-        self._saved: dict[str, bytes | memoryview] = {}
+        self._saved: dict[str, Saved] = {}
         self._heard: dict[str, int] = {}  # milliseconds since 1970, by the wall clock
-        if data is None:
+        if text is None:
             return
-        description, blocks = saving.unpack(data)
+        description, blocks = saving.unpack(pybase64.b64decode(text, validate=True))
         if (version := description["spark"]) != FORMAT_VERSION:
             raise ValueError(
                 f"the checkpoint has format version {version}, and this streamkern reads {FORMAT_VERSION}"
             )
-        keys, bounds = description["keys"], [0, *description["ends"]]
-        saved = memoryview(_CODEC.decompress(blocks[0], bounds[-1])).cast("B")
-        self._saved = {
-            key: saved[start:end] for key, (start, end) in zip(keys, pairwise(bounds), strict=True)
-        }
+        keys, tables = description["keys"], zip(blocks, description["shapes"], strict=True)
+        saved = (one for block, shape in tables for one in _expanded(block, *shape))
+        self._saved = dict(zip(keys, saved, strict=True))
         self._heard = dict(zip(keys, description["heard"], strict=True))
 
     def load(self, key: str) -> Smoother:
@@ -57,17 +62,37 @@ class Group:
         for key in [key for key, heard in self._heard.items() if heard < time]:
             del self._saved[key], self._heard[key]
 
-    def to_bytes(self) -> bytes:
-        blocks = list(self._saved.values())
-        if (size := sum(map(len, blocks))) > MAX_BYTES:
+    def to_text(self) -> str:
+        saved = self._saved
+        if (size := sum(map(len, saved.values()))) > MAX_BYTES:
             raise ValueError(
-                f"{len(blocks):,} sensors of one group have {size:,} bytes of state, and the limit is "
+                f"{len(saved):,} sensors of one group have {size:,} bytes of state, and the limit is "
                 f"{MAX_BYTES:,}: set a ttl or a smaller window, or share the sensors among several queries"
             )
+        keys = sorted(saved, key=lambda key: len(saved[key]))
+        tables = list(_alike([saved[key] for key in keys]))
         description = {
             "spark": FORMAT_VERSION,
-            "keys": list(self._heard),
-            "heard": list(self._heard.values()),
-            "ends": list(accumulate(map(len, blocks))),
+            "keys": keys,
+            "heard": [self._heard[key] for key in keys],
+            "shapes": [(len(table[0]), len(table)) for table in tables],
         }
-        return saving.pack(description, [_CODEC.compress(b"".join(blocks), asbytes=True)])
+        return pybase64.b64encode_as_string(saving.pack(description, list(map(_compressed, tables))))
+
+
+def _alike(saved: list[Saved]) -> Iterator[list[Saved]]:
+    for _, run in groupby(saved, len):
+        alike = list(run)
+        for start in range(0, len(alike), _SIDE_BY_SIDE):
+            yield alike[start : start + _SIDE_BY_SIDE]
+
+
+def _compressed(alike: list[Saved]) -> bytes:
+    table = np.frombuffer(b"".join(alike), np.uint8).reshape(len(alike), -1).T
+    return bytes(_CODEC.compress(table.ravel(), asbytes=True))
+
+
+def _expanded(block: memoryview, length: int, count: int) -> Iterator[memoryview]:
+    table = np.frombuffer(_CODEC.decompress(block, length * count), np.uint8).reshape(length, count)
+    saved = table.T.ravel().data
+    return (saved[start : start + length] for start in range(0, len(saved), length))

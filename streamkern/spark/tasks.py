@@ -61,7 +61,7 @@ def smooth_group(
     names, times = list(map(str, distinct.tolist())), times[order]
     save = functools.partial(group.save, now)
     found = _smooth_runs(names, np.bincount(codes), _on_clock(times, micros), values[order], group.load, save)
-    state.update((group.to_bytes(),))
+    state.update((group.to_text(),))
     yield pandas.DataFrame({"key": keys.take(order), "time": times, **_named(found)}, copy=False)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import streamkern as sk
 from streamkern.spark.state import Group
 
-SAMPLE = Path(__file__).with_name("group-v1.skrn")
+SAMPLE = Path(__file__).with_name("group-v1.txt")
 HEARD = {"pump-1": 1_700_000_000_000, "Zürich/7": 1_700_000_060_000}
 
 
@@ -23,4 +23,4 @@ if __name__ == "__main__":
     group = Group(sk.Smoother())
     for key, now in HEARD.items():
         group.save(now, key, smoother_of(key))
-    SAMPLE.write_bytes(group.to_bytes())
+    SAMPLE.write_text(group.to_text())

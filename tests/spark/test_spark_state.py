@@ -14,7 +14,7 @@ pytestmark = pytest.mark.xdist_group("spark")
 
 @pytest.fixture
 def group():
-    return Group(sk.Smoother(), SAMPLE.read_bytes())
+    return Group(sk.Smoother(), SAMPLE.read_text())
 
 
 def test_the_saved_sample_opens_and_goes_on(group):
@@ -26,9 +26,22 @@ def test_the_saved_sample_opens_and_goes_on(group):
 
 def test_only_idle_sensors_are_forgotten_and_their_room_is_freed(group):
     group.forget_before(HEARD["Zürich/7"])
-    saved = group.to_bytes()
+    saved = group.to_text()
     assert [Group(sk.Smoother(), saved).load(key).readings for key in HEARD] == [0, 20]
     assert len(saved) < SAMPLE.stat().st_size
+
+
+def test_many_sensors_of_many_ages_come_back_whole():
+    group, saved = Group(sk.Smoother()), {}
+    for number in range(400):
+        smoother, ticks = sk.Smoother(), range(number % 5 * 20 + 1)
+        smoother.update_many(ticks, [number + tick % 3 for tick in ticks])
+        group.save(number, str(number), smoother)
+        saved[str(number)] = smoother.to_bytes()
+    restored = Group(sk.Smoother(), group.to_text())
+    assert {key: restored.load(key).to_bytes() for key in saved} == saved
+    restored.forget_before(200)
+    assert [key for key in saved if restored.load(key).readings] == list(saved)[200:]
 
 
 def test_a_reading_renews_the_time_to_live(group):
@@ -39,19 +52,19 @@ def test_a_reading_renews_the_time_to_live(group):
 
 def test_damage_is_refused():
     with pytest.raises(ValueError, match="damaged or cut short"):
-        Group(sk.Smoother(), SAMPLE.read_bytes()[:-1])
+        Group(sk.Smoother(), SAMPLE.read_text()[:-4])
 
 
 def test_another_version_is_refused(monkeypatch):
     monkeypatch.setattr(state, "FORMAT_VERSION", 2)
     with pytest.raises(ValueError, match="format version 1, and this streamkern reads 2"):
-        Group(sk.Smoother(), SAMPLE.read_bytes())
+        Group(sk.Smoother(), SAMPLE.read_text())
 
 
 def test_too_much_state_is_refused(group, monkeypatch):
     monkeypatch.setattr(state, "MAX_BYTES", 100)
     with pytest.raises(ValueError, match=r"2 sensors of one group .* the limit is 100"):
-        group.to_bytes()
+        group.to_text()
 
 
 def test_the_checkpoint_holds_a_sensor_in_its_fixed_group(spark, tmp_path):
