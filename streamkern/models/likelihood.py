@@ -15,6 +15,8 @@ from streamkern.models.tuning import Objective
 if TYPE_CHECKING:
     from streamkern.models.process_engine import ProcessEngine
 
+_SLIPS_TO_A_LENGTH = 1000.0  # so many that the feature is all but ignored
+
 
 class Evidence(Objective):
     """Minus the log marginal likelihood, worked out in a block of its own."""
@@ -36,6 +38,17 @@ class Evidence(Objective):
             engine._scales(points)[self._learnt],
             np.array([name == "lengthscale" for name in names], float),
         )
+        least = self._as_lengths(
+            _SLIPS_TO_A_LENGTH * points.feature_slips(engine.block.head.window.seen), 0.0
+        )
+        self.scales, self.lowest = np.maximum(self.scales, least), np.where(least > 0, 0.0, self.lowest)
+
+    def _as_lengths(self, by_feature: Floats, other: float) -> Floats:
+        """For each learnt setting, its feature's value if it is a distance along one."""
+        values = np.full(len(self._settings), other)
+        for part, row in zip(self._engine.parts, self._engine._by_part(values), strict=True):
+            row[1:] = other if isinstance(part, kernels.Periodic) else by_feature
+        return values[self._learnt]
 
     def starts(self) -> list[Floats]:
         """Also one where most is noise, lest a very short lengthscale be left to stand in for it; and for
@@ -49,10 +62,7 @@ class Evidence(Objective):
         return starts
 
     def resolution(self) -> Floats:
-        lengths = np.full(len(self._settings), np.inf)
-        for part, row in zip(self._engine.parts, self._engine._by_part(lengths), strict=True):
-            row[1:] = np.inf if isinstance(part, kernels.Periodic) else 0.7 * self._points.feature_steps()
-        return lengths[self._learnt]
+        return self._as_lengths(0.7 * self._points.feature_steps(), np.inf)
 
     def cost(self, settings: Floats) -> float:
         if not (self._factorised and np.array_equal(self._settings[self._learnt], settings)):

@@ -1,5 +1,6 @@
 """The window's points as arrays, and the checks on the columns that come with them."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,6 +40,16 @@ class Points:
         return np.where(
             spread > 1e-100, spread, np.where(np.abs(self.x[:, 0]) > 1e-100, np.abs(self.x[:, 0]), 1.0)
         )
+
+    def feature_slips(self, seen: int) -> Floats:
+        """How far a query may be from where the same row is then learnt; 0 for an ordinary feature.
+
+        A running scaler turns a date or a counter into a number that creeps up on √3. It learns between the
+        two calls, which moves that number by 2√3 / seen: more than all that it creeps in a window.
+        """
+        slip = 2 * math.sqrt(3) / seen
+        apart = np.abs(np.abs(self.newest(seen // 2 + 1).x) - math.sqrt(3)).max(axis=1)
+        return np.where((apart < min(3 * slip, 0.1)) & (min(seen, 2 * len(self)) >= 32), slip, 0.0)
 
     def feature_steps(self) -> Floats:
         """The mean step between a feature's values if they repeat, as codes and counts do; else infinity."""

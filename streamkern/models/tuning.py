@@ -54,7 +54,7 @@ class Objective(ABC):
         return np.clip(np.log(settings / self.scales), self.lowest, self.highest)
 
     def settings(self, z: Floats) -> Floats:
-        return self.scales * np.exp(z)
+        return self.scales * np.exp(np.maximum(z, self.lowest))
 
     def _split(self, z: Floats) -> tuple[Floats, float, Floats, Floats]:
         """The shared stretch's derivative by z and its value; departures from it, and their tails' relief."""

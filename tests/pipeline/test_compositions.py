@@ -54,8 +54,8 @@ def test_a_regressor_stays_accurate_inside(make, name):
     assert mae(COMPOSITIONS[name](make())) < 0.8  # the running mean gives 2.0
 
 
-def test_a_scaled_date_needs_the_scaler_to_learn_during_predict(make):
-    assert mae(preprocessing.StandardScaler() | make()) < 1.5
+def test_a_scaled_date_does_not_mislead(make):
+    assert mae(preprocessing.StandardScaler() | make()) < 0.8
     with compose.learn_during_predict():
         assert mae(preprocessing.StandardScaler() | make()) < 0.8
 
