@@ -12,7 +12,7 @@ from streamkern.logs.cells.text import trimmed
 from streamkern.logs.formats.table import Chunk, Table, excerpt
 from streamkern.logs.names import find_column, is_counter_name, is_label_name, listed
 from streamkern.logs.options import LogError, ReadOptions, check_width
-from streamkern.logs.timing.finding import find_clock, is_spare_clock
+from streamkern.logs.timing.finding import find_clock, is_spare_clock, refuse_clock_by_channel
 from streamkern.logs.timing.making import ClockMaker
 
 SAMPLE_ROWS = 2000
@@ -63,6 +63,8 @@ class Columns:
             taken = {*self.by, *filter(None, map(self.found, options.value))}
             free = [name for name in self.names if name not in taken]
             clock = find_clock(maker, free, named=self._table.named, patient=self._table.patient)
+            if self._table.fixed:  # the order of a record's fields says nothing
+                refuse_clock_by_channel(maker, clock)
         self._judged.update(clock.columns)
         return clock
 

@@ -86,6 +86,10 @@ def is_time_name(name: str) -> bool:
     return (len(rest) == 1 and rest[0] in _ALONE) or found[-1] == "at" or not _TIME_WORDS.isdisjoint(found)
 
 
+def time_words(name: str) -> set[str]:
+    return _TIME_WORDS.intersection(words(name))
+
+
 def is_surely_time(name: str) -> bool:
     return [word for word in words(name) if word not in _UNITS] in (
         ["time"],

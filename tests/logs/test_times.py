@@ -199,3 +199,13 @@ def test_the_first_second_under_one_date_is_no_fraction_of_a_day(times_of):
 )
 def test_an_interval_counts_from_its_start(times_of, cell):
     assert times_of(f"Period,v\n{cell},1\n") == ["2024-03-01T00:00:00"]
+
+
+def test_channels_with_times_of_their_own_do_not_borrow_the_first(saved, times_of, values_of):
+    def channels(lead):
+        return "Time A,a,Time B,b\n" + "".join(f"{n},1.5,{lead * n},2.5\n" for n in range(6))
+
+    with pytest.raises(LogError, match="--time 'Time B' --value 'b'"):
+        read(saved(channels(2))).to_dict()
+    assert times_of(channels(2), time="Time B", value="b") == [0, 2, 4, 6, 8, 10]
+    assert values_of(channels(1)) == {"a": [1.5] * 6, "b": [2.5] * 6}

@@ -11,6 +11,7 @@ from streamkern.logs.cells.clocks import Clock, RowClock, Times, readable
 from streamkern.logs.cells.joining import MIDNIGHT
 from streamkern.logs.cells.numbers import holds_numbers
 from streamkern.logs.cells.text import Kind, filled, kind_of
+from streamkern.logs.options import LogError
 from streamkern.logs.timing.making import ClockMaker
 
 
@@ -28,6 +29,27 @@ def find_clock(maker: ClockMaker, names: Sequence[str], *, named: bool, patient:
     elif len(maker.sample) <= 3 or maker.options.by or (standing.calendar and not patient):
         return standing
     return RowClock(None)
+
+
+def refuse_clock_by_channel(maker: ClockMaker, clock: Clock) -> None:
+    """In "time, a, time, b" each channel has its own times, and the first would be wrong for the others."""
+    names, sample = list(maker.sample.columns), maker.sample
+    if list(clock.columns) != names[:1]:
+        return
+    clocks = [name for name in names if naming.time_words(name) & naming.time_words(names[0])]
+    if not 2 <= len(clocks) <= len(names) / 2 or clocks != names[:: len(names) // len(clocks)]:
+        return
+    for name in clocks[1:]:
+        alike = bool(maker.spelling(name)) == bool(maker.spelling(names[0]))
+        if (
+            alike
+            and (maker.spelling(name) or is_spare_clock(maker, name))
+            and sample[name] != sample[names[0]]
+        ):
+            raise LogError(
+                "each channel seems to have a time column of its own; take one channel at a time, "
+                f"such as --time {name!r} --value {names[names.index(name) + 1]!r}"
+            )
 
 
 def is_spare_clock(maker: ClockMaker, name: str) -> bool:
