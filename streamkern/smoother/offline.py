@@ -24,14 +24,18 @@ def smooth(
 ) -> Estimates:
     """Smooth readings as a `Smoother` would, and return arrays aligned with `times`.
 
-    `lag` may also be "all", for the two-sided curve. With `at`, the arrays are aligned with those times
-    instead: each is estimated from the readings up to it, and `lag` more.
+    `lag` may also be "all", for the two-sided curve, and then the newest reading may come first. With `at`,
+    the arrays are aligned with those times instead: each is estimated from the readings up to it, and `lag`
+    more.
 
     >>> smooth([0, 1, 2, 3], [5.0, 5.0, None, 5.0]).status.tolist()
     ['ok', 'ok', 'missing', 'ok']
     """
     smoother = any_lag(model, lag, robust, wrap)
     times, values, _ = check_rows(times, values, None)
+    if lag == "all" and len(times) and times[0] > times[-1] and (times[:-1] >= times[1:]).all():
+        found = smooth(times[::-1], values[::-1], model, lag=lag, robust=robust, wrap=wrap, at=at)
+        return found[np.arange(len(found))[::-1]] if at is None else found
     if at is None:
         return Estimates.joined([smoother.update_many(times, values), smoother.flush()])
     return _smooth_at(smoother, times, values, time_array(np.atleast_1d(at) if np.ndim(at) == 0 else at))

@@ -38,31 +38,35 @@ class Tracker(Struct):
     deviation: float  # the bank's unit of value
     unit: float  # and of time, which is infinite until the clock has moved
     agitation: float  # recent squared errors beyond the noise, which widen the gate
+    lowest: float  # of the levels believed
+    highest: float
     surge: float  # the last reading's offset from its forecast if that was large; else 0
     unbroken: int  # whether the reading before this one was learnt
 
 
 @inlined
 def crowd_of(tracker: Tracker, options: Options) -> float:
-    """Readings to a timescale, or 1 if the timescale makes no difference."""
+    """Readings that count as one: about a third of a timescale's, or 1 if it makes no difference."""
     usual = tracker.pace.usual
-    return min(options.timescale / usual, 1e9) if options.timescale > 2 * usual > 0 else 1.0
+    return min((options.timescale / usual + 1) / 3, 1e9) if options.timescale > 2 * usual > 0 else 1.0
 
 
 @inlined
 def white_noise(tracker: Tracker) -> float:
-    return max(tracker.noise.variance, repeats.rounding_variance(tracker.repeats))
+    return max(tracker.noise.white, repeats.rounding_variance(tracker.repeats))
 
 
 @inlined
 def _measure(tracker: Tracker, timescale: float, time: float, value: float) -> None:
-    """Feed the noise estimate. With a timescale it sees readings unevenly, about that far apart."""
+    """Feed the noise estimate. With a timescale it sees readings unevenly, about half of it apart."""
     gauge, before = tracker.noise, tracker.noise.variance
-    if time - gauge.time >= timescale * (0.5 + (gauge.readings * 5 & 7) / 8) or timescale == 0.0:
+    if time - gauge.time >= timescale * (0.25 + (gauge.readings * 5 & 7) / 16) or timescale == 0.0:
         noise.observe(gauge, time, value)
     if timescale and gauge.readings <= WARM_UP:  # until then, the spread so far stands in
         offset = value - tracker.belief.level
         gauge.variance = max(gauge.variance, before, 0.25 * offset * offset)
+    if timescale:  # readings so sparse and uneven show no cycle
+        gauge.white = gauge.variance
 
 
 @inlined
@@ -92,6 +96,19 @@ def _believe(
     belief.slope_diffusion = total(weight * members.slope_diffusions()) * rate * rate * by_unit
 
 
+@inlined
+def _keep(tracker: Tracker, trail: Trail, jump_diffusion: float) -> None:
+    """Put the belief on the trail. Hindsight must not smooth across a jump."""
+    belief, kept = tracker.belief, trail.beliefs[tracker.beliefs & trail.mask]
+    copy_struct(kept, belief)
+    kept.level_diffusion += jump_diffusion
+    tracker.lowest, tracker.highest = min(tracker.lowest, belief.level), max(tracker.highest, belief.level)
+    if tracker.readings <= WARM_UP:  # so far each belief was one reading, and the noise is better known now
+        for index in range(tracker.beliefs):
+            trail.beliefs[index & trail.mask].level_variance = white_noise(tracker)
+    tracker.beliefs += 1
+
+
 @compiled
 def learn(tracker: Tracker, options: Options, trail: Trail, time: float, value: float, jump: bool) -> None:
     belief, filters, crowd = tracker.belief, tracker.bank, crowd_of(tracker, options)
@@ -101,6 +118,7 @@ def learn(tracker: Tracker, options: Options, trail: Trail, time: float, value: 
     by_deviation, by_unit, variance = 1 / deviation, 1 / unit, deviation * deviation
     gap, change = time - belief.time, value - belief.level
     offset, shrunk = change - gap * belief.slope, tracker.deviation * by_deviation
+    swing = False
     warming = tracker.readings < (WARM_UP if crowd == 1.0 else 3)
     # Past these bounds nothing that the filters hold is of use, and their arithmetic would overflow.
     usable = (
@@ -111,7 +129,11 @@ def learn(tracker: Tracker, options: Options, trail: Trail, time: float, value: 
         _start_at(tracker, value, crowd, by_unit)
     else:
         bank.rescale(filters, shrunk, unit / tracker.unit if tracker.unit < math.inf else 1.0)
-        if jump:
+        cyclic = tracker.noise.white < tracker.noise.variance
+        if cyclic:  # what is not noise repeats, so neither correlation nor heavy tails may explain it
+            filters.correlation = 0.0
+        swing = cyclic and offset * offset > 6 * variance
+        if jump or swing:
             bank.loosen(filters, min(offset * offset / variance, 1e14) * crowd)
         unbroken = tracker.unbroken != 0 and not jump
         found = bank.step(filters, gap * by_unit, change * by_deviation, unbroken, crowd, options.robust != 0)
@@ -121,11 +143,7 @@ def learn(tracker: Tracker, options: Options, trail: Trail, time: float, value: 
     belief.time, tracker.deviation, tracker.unit, tracker.unbroken = time, deviation, unit, 1
     large = offset * offset > _SURGE * variance * bank.colour(filters) and not warming
     tracker.surge = offset if large else 0.0
-    kept = trail.beliefs[tracker.beliefs & trail.mask]
-    copy_struct(kept, belief)
-    if jump:  # hindsight must not smooth across it
-        kept.level_diffusion += offset * offset / max(gap, 1e-9 * unit)
-    tracker.beliefs += 1
+    _keep(tracker, trail, offset * offset / max(gap, 1e-9 * unit) if jump or swing else 0.0)
 
 
 @inlined
@@ -153,4 +171,5 @@ def shorten(tracker: Tracker) -> None:
         _shortened(mixture.usage),
         _shortened(mixture.switches),
     )
+    tracker.noise.cycles.mismatch = _shortened(tracker.noise.cycles.mismatch)
     mixture.rhythm.echoes = (mixture.rhythm.echoes + 2.0**42) - 2.0**42  # to about a thousandth

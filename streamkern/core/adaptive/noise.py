@@ -5,6 +5,8 @@ Nothing here depends on the filters' estimates, so a wrong estimate cannot confi
 
 import math
 
+from streamkern.core.adaptive import cycles
+from streamkern.core.adaptive.cycles import Cycles
 from streamkern.core.jit import compiled, inlined
 from streamkern.core.packs import WIDE, Pack, lane, lesser, shifted, total, where, wide_numbers
 from streamkern.core.structs import Struct, Wide, struct
@@ -18,12 +20,13 @@ _MEDIAN_OF_SQUARE = 0.455  # of a standard normal
 class Noise(Struct):
     """A reading's distance from the line through its neighbours is noise, wherever the signal is smooth."""
 
-    recent: Wide  # squares of such residuals, newest first
+    recent: Wide  # such residuals, newest first
+    cycles: Cycles
     readings: int
     weight: float  # how many residuals `variance` stands on
     variance: float
+    white: float  # the same, less what a cycle adds to it
     flow: float  # from -1 to 1: how far successive residuals have lately had the same sign
-    residual: float
     time: float
     value: float
     earlier_time: float
@@ -42,18 +45,20 @@ class Pace(Struct):
     routine: int  # whether it was the same as the pause before
     tick: float  # the latest gap that was much like the one before it
     regularity: float  # the share of such gaps lately
+    steadiness: float  # the same for gaps that were roughly like it, as on a clock that jitters
 
 
 @compiled
 def _measure_afresh(noise: Noise, count: int) -> None:
     """From the newest `count` residuals: the mean of those that their median does not show to be spikes."""
     counted, median = where(wide_numbers() < count, 1.0, 0.0), math.inf
+    squares = noise.recent * noise.recent
     for index in range(count):
-        square = lane(noise.recent, index)
-        if 2 * total(where(noise.recent <= square, counted, 0.0)) >= count:
+        square = lane(squares, index)
+        if 2 * total(where(squares <= square, counted, 0.0)) >= count:
             median = min(median, square)
-    kept = where(noise.recent <= _SPIKE / _MEDIAN_OF_SQUARE * median, counted, 0.0)
-    noise.variance, noise.weight = total(kept * noise.recent) / total(kept), 0.5 * count
+    kept = where(squares <= _SPIKE / _MEDIAN_OF_SQUARE * median, counted, 0.0)
+    noise.variance, noise.weight = total(kept * squares) / total(kept), 0.5 * count
 
 
 @inlined
@@ -75,10 +80,11 @@ def observe(noise: Noise, time: float, value: float) -> None:
         reach = time - noise.earlier_time
         share = (time - noise.time) / reach if reach > 0 else 0.5
         residual = share * (noise.earlier_value - noise.value) + (1 - share) * (value - noise.value)
-        square = residual * residual / (2 - 2 * share * (1 - share))
-        noise.flow += 0.12 * ((1.0 if residual * noise.residual > 0 else -1.0) - noise.flow)
-        noise.residual = residual
-        recent = noise.recent = where(wide_numbers() == 0.0, square, shifted(noise.recent))
+        residual /= math.sqrt(2 - 2 * share * (1 - share))
+        noise.flow += 0.12 * ((1.0 if residual * lane(noise.recent, 0) > 0 else -1.0) - noise.flow)
+        cycles.note(noise.cycles, residual, noise.recent, 1e4 * noise.variance)
+        noise.recent = where(wide_numbers() == 0.0, residual, shifted(noise.recent))
+        square, recent = residual * residual, noise.recent * noise.recent
         if residuals <= WIDE or _has_fallen(recent, noise.variance):
             _measure_afresh(noise, min(residuals, WIDE))
         elif _has_risen(recent, noise.variance) and noise.flow < 0.0:  # noise zigzags, and motion does not
@@ -90,13 +96,14 @@ def observe(noise: Noise, time: float, value: float) -> None:
             noise.variance += (square - noise.variance) * (1 / noise.weight)
     elif residuals == 0:
         noise.variance = 0.5 * (value - noise.value) * (value - noise.value)
+    noise.white = min(noise.variance, cycles.unrepeated(noise.cycles)) if residuals > 24 else noise.variance
     noise.earlier_time, noise.earlier_value, noise.time, noise.value = noise.time, noise.value, time, value
 
 
 @inlined
 def began_badly(noise: Noise) -> bool:
     """Whether one of the first readings was far from the others."""
-    return bool(total(noise.recent) > 400 * noise.variance)
+    return bool(total(noise.recent * noise.recent) > 400 * noise.variance)
 
 
 @inlined
@@ -114,8 +121,10 @@ def keep_pace(pace: Pace, gap: float) -> None:
         pace.routine, pace.pause = abs(gap - pace.pause) < 0.05 * gap, gap
     pace.gaps = min(pace.gaps + 1, 256.0)
     ticked = abs(gap - pace.last) < 0.05 * gap
+    steady, fading = abs(gap - pace.last) < 0.4 * gap, max(1 / pace.gaps, 1 / 16)
     pace.last, pace.tick = gap, gap if ticked else pace.tick
-    pace.regularity += ((ticked or pace.gaps == 1) - pace.regularity) * max(1 / pace.gaps, 1 / 16)
+    pace.regularity += ((ticked or pace.gaps == 1) - pace.regularity) * fading
+    pace.steadiness += ((steady or pace.gaps == 1) - pace.steadiness) * fading
     pace.usual += (min(gap, 6 * pace.usual) - pace.usual) * (1 / pace.gaps)
     pace.lately += (min(gap, 6 * pace.lately) - pace.lately) * (1 / 32)
     if not 0.3 * pace.usual < pace.lately < 3 * pace.usual:
@@ -131,4 +140,4 @@ def vouches(pace: Pace, silence: float, readings: int) -> bool:
     unusual = 4 * pace.tick if pace.regularity > 0.25 else 12 * pace.usual
     if readings == 1:
         unusual = math.inf if pace.routine else 3 * unusual
-    return 0 < unusual < silence and pace.regularity < 0.9
+    return 0 < unusual < silence and pace.steadiness < 0.9

@@ -11,6 +11,7 @@ from streamkern.core.packs import lane
 from streamkern.core.structs import Struct, copy_struct, struct
 
 OK, OUTLIER, STEP, MISSING, STALE, LATE, RESET = range(7)
+_DWARFS = 30.0  # a jump so many times another is no part of it
 
 
 @struct
@@ -45,7 +46,8 @@ def _close_run(tracker: Tracker, options: Options, trail: Trail, outcome: Outcom
 
 @inlined
 def _scatter(tracker: Tracker) -> float:
-    return max(tracker.deviation * tracker.deviation, white_noise(tracker)) * bank.colour(tracker.bank)
+    variance = max(tracker.deviation * tracker.deviation, white_noise(tracker), tracker.noise.variance)
+    return variance * bank.colour(tracker.bank)
 
 
 @inlined
@@ -53,6 +55,8 @@ def _compare(tracker: Tracker, time: float, value: float) -> tuple[float, float,
     """A reading's offset from the forecast, its square in variances, and whether that is too far."""
     level, variance = extrapolate(tracker.belief, time)
     offset, sure = value - level, max(tracker.noise.weight, 1.0)
+    unheard_of = 10 * (tracker.highest - tracker.lowest + abs(level - tracker.belief.level))
+    variance = min(variance, unheard_of * unheard_of)  # however long the silence
     square = offset * offset / (variance + _scatter(tracker) + 0.4 * tracker.agitation)
     return offset, square, tracker.readings > WARM_UP and square * sure > FAR * (sure + 20)
 
@@ -65,16 +69,17 @@ def _end_run(
     door = tracker.gate
     offset, _, far = _compare(tracker, time, value)
     departure, length = offset - door.run_offset, door.run.length
-    if not far and abs(offset) < 0.8 * abs(departure):  # back on the old track
+    back = not far or _DWARFS * abs(offset) < abs(door.offset)
+    if back and abs(offset) < 0.8 * abs(departure):  # on the old track, or all but
         silence = time - lane(door.run.times, length - 1)
         swell = gate.is_swell(door)
         real = gate.is_habit(door) or swell or noise.vouches(tracker.pace, silence, length)
         kept = real or gate.is_usually_real(door)
         gate.count(door, real)
         _close_run(tracker, options, trail, outcome, kept)
-    elif not door.followed and abs(offset) > 30 * abs(door.offset):  # too much larger to be part of it
-        gate.count(door, False)
-        _close_run(tracker, options, trail, outcome, False)
+    elif abs(offset) > _DWARFS * abs(door.offset) and (door.shape == gate.LEVEL or not door.followed):
+        gate.count(door, door.followed != 0)
+        _close_run(tracker, options, trail, outcome, door.followed != 0)
     elif (
         length > 1
         and door.followed
@@ -122,7 +127,9 @@ def _judge(
     gate.note_reading(door)
     if outcome.believed:
         learn(tracker, options, trail, time, value, expected or (far and quick))
-        outcome.afresh = back_down or (tracker.readings == WARM_UP and noise.began_badly(tracker.noise))
+        outcome.afresh = back_down or (
+            tracker.readings in (WARM_UP, 2 * WARM_UP) and noise.began_badly(tracker.noise)
+        )
         return STEP if back_down else OK
     status = _doubt(tracker, options, time, value, offset, square)
     if door.run.length >= gate.patience(door):
@@ -144,7 +151,7 @@ def absorb(
             _close_run(tracker, options, trail, outcome, True)
         return STEP
     if tracker.readings == 0:
-        tracker.repeats.value = tracker.belief.level = value
+        tracker.repeats.value = tracker.belief.level = tracker.lowest = tracker.highest = value
         tracker.time = tracker.belief.time = time
     near = tracker.belief.level + (door.run_offset if door.followed else 0.0)
     value = outcome.value = unwrapped(value, near, options.wrap)
@@ -155,6 +162,18 @@ def absorb(
         noise.keep_pace(tracker.pace, time - tracker.time)
     tracker.readings, tracker.time = tracker.readings + 1, time
     return _judge(tracker, options, trail, outcome, time, repeats.unrounded(tracker.repeats, time, value))
+
+
+@inlined
+def within_reason(tracker: Tracker, outlook: Outlook, ahead: bool) -> Outlook:
+    """Stop a slope a little beyond the stream's extremes, unless a forecast starts from one."""
+    (level, variance, _), lowest, highest = outlook, tracker.lowest, tracker.highest
+    margin = 0.05 * (highest - lowest) + 3 * tracker.deviation
+    floor = -math.inf if ahead and tracker.belief.level < lowest + margin else lowest - 4 * margin
+    ceiling = math.inf if ahead and tracker.belief.level > highest - margin else highest + 4 * margin
+    if level < floor or level > ceiling:
+        return min(max(level, floor), ceiling), variance, 0.0
+    return outlook
 
 
 @inlined

@@ -22,7 +22,8 @@ def belongs_to_leap(rules: Rules, time: float) -> bool:
 def answer(rules: Rules, model: Model, time: float, status: int) -> Answer:
     """The best estimate at a time. MISSING turns to STALE where nothing is known."""
     tracker, level, variance, slope = rules.tracker[0], math.nan, math.nan, math.nan
-    horizon = _STALE_AFTER * tracker.pace.usual if tracker.pace.usual else math.inf
+    pace = tracker.pace
+    horizon = max(_STALE_AFTER * pace.usual, 3 * pace.pause * pace.routine) if pace.usual else math.inf
     if belongs_to_leap(rules, time):
         if abs(time - rules.leap.time) <= horizon:
             level, variance, slope = rules.leap.level, rules.leap.variance, 0.0

@@ -6,7 +6,8 @@ from streamkern.core.adaptive.learning import shorten
 from streamkern.core.adaptive.noise import keep_pace
 from streamkern.core.adaptive.tracker import OK, OUTLIER, STEP, absorb, unwrapped
 from streamkern.core.jit import compiled, inlined
-from streamkern.core.packs import lane
+from streamkern.core.packs import lane, zeros
+from streamkern.core.rules import opening
 from streamkern.core.rules.state import DISORDER, JOURNAL, Reading, Rules
 from streamkern.core.structs import clear_struct, copy_struct
 
@@ -27,6 +28,8 @@ def newest_time(rules: Rules) -> float:
 @inlined
 def is_leap(rules: Rules, gap: float) -> bool:
     pace = rules.tracker[0].pace
+    if pace.routine and gap < 2 * pace.pause:  # only the usual wait between bursts
+        return False
     # A few gaps say little about what is usual.
     return pace.gaps > 0 and gap > pace.usual * (pace.ties + 1) * (_LEAP if pace.gaps >= 8 else 1e6)
 
@@ -60,10 +63,14 @@ def _relabel(rules: Rules) -> None:
 def track(rules: Rules, start: int, wanted: int) -> int:
     """Run the tracker over the journal from `start` on. Returns the status of the reading at `wanted`."""
     tracker, outcome, result = rules.tracker[0], rules.outcome[0], OK
-    value, believed = 0.0, 0
+    value, believed, spike = 0.0, 0, opening.early_spike(rules) if start == 0 else -1
     for index in range(start, rules.journaled):
         reading = at(rules, index)
-        status = absorb(tracker, rules.options, rules.trail, outcome, reading.time, reading.value)
+        if index == spike:
+            status, outcome.believed, outcome.closed_as = OUTLIER, 0, OUTLIER
+            outcome.closed.times, outcome.closed.length = zeros() + reading.time, 1
+        else:
+            status = absorb(tracker, rules.options, rules.trail, outcome, reading.time, reading.value)
         if outcome.closed.length and rules.lag and wanted >= 0:
             _relabel(rules)
         if index == wanted:
@@ -128,6 +135,8 @@ def enter(rules: Rules, time: float, value: float) -> int:
     reading = at(rules, position)
     reading.time, reading.value = time, value
     rules.journaled += 1
+    if opening.is_telling(rules):
+        start = rewind(rules, 0)
     if rules.tracked:
         return track(rules, start, position)
     outcome = rules.outcome[0]
@@ -144,3 +153,4 @@ def clear(rules: Rules) -> None:
     clear_struct(rules.tracker[0])
     clear_struct(rules.checkpoint[0])
     rules.journaled, rules.base, rules.lates, rules.stranded, rules.leap.held = 0, 0, 0, 0, 0
+    rules.emptied = 0

@@ -2,31 +2,39 @@
 
 from streamkern.core import windowed
 from streamkern.core.adaptive.beliefs import Outlook, forecast, look_back
+from streamkern.core.adaptive.tracker import within_reason
 from streamkern.core.jit import by_model, inlined
 from streamkern.core.packs import Operation
 from streamkern.core.process import Process
-from streamkern.core.regression import SLOPE, Regression
+from streamkern.core.regression import MEAN, SLOPE, Regression
 from streamkern.core.rules.state import ALL, DISORDER, NoModel, Rules
 from streamkern.core.windowed import Windowed
 
 Model = Windowed | NoModel
 LOOK_BACK = DISORDER + 8  # beliefs that the trail keeps beyond the lag
+_LEFT_BEHIND = 20.0  # noise deviations
+
+
+@inlined
+def _hindsight(rules: Rules, time: float, lag: int) -> Outlook:
+    tracker = rules.tracker[0]
+    # Without a lag, beliefs from before the checkpoint are not saved.
+    oldest = max(tracker.beliefs - lag - LOOK_BACK, 0 if rules.lag else rules.checkpoint[0].beliefs - 1, 0)
+    return within_reason(tracker, look_back(rules.trail, oldest, tracker.beliefs, time), False)
 
 
 @inlined
 def _tracker_outlook(_: NoModel, rules: Rules, time: float) -> Outlook:
     tracker = rules.tracker[0]
-    if time >= tracker.belief.time:
-        return forecast(tracker.belief, time)
-    # Without a lag, beliefs from before the checkpoint are not saved.
-    oldest = max(
-        tracker.beliefs - rules.lag - LOOK_BACK, 0 if rules.lag else rules.checkpoint[0].beliefs - 1, 0
-    )
-    return look_back(rules.trail, oldest, tracker.beliefs, time)
+    if time < tracker.belief.time:
+        return _hindsight(rules, time, rules.lag)
+    return within_reason(tracker, forecast(tracker.belief, time), True)
 
 
 @inlined
-def _model_outlook(model: Windowed, _: Rules, time: float) -> Outlook:
+def _model_outlook(model: Windowed, rules: Rules, time: float) -> Outlook:
+    if rules.emptied and time < min(rules.emptied_at, rules.tracker[0].belief.time):
+        return _hindsight(rules, time, 0)  # the window holds only what came after the step
     model.window.point[0] = time
     level, variance, _noise, slope = windowed.estimate(model, SLOPE)
     return level, variance, slope
@@ -88,6 +96,23 @@ def _wants_care(model: Windowed) -> bool:
     return bool(windowed.wants_care(model))
 
 
+@inlined
+def _strays(model: Windowed, rules: Rules, time: float) -> bool:
+    """Whether a surge has left a self-tuning model behind. With a lag, hindsight will make up for that."""
+    tracker = rules.tracker[0]
+    surging = tracker.surge != 0 or (rules.emptied != 0 and model.window.count < 8)
+    if rules.lag or not (surging and rules.tracked and model.window.watching):
+        return False
+    model.window.point[0] = time
+    apart = windowed.estimate(model, MEAN)[0] - tracker.belief.level
+    return bool(abs(apart) > _LEFT_BEHIND * tracker.deviation)
+
+
+@inlined
+def _never_strays(_: NoModel, _rules: Rules, _time: float) -> bool:
+    return False
+
+
 def _either(without_model: Operation, with_model: Operation) -> Operation:
     return by_model({NoModel: without_model, Regression: with_model, Process: with_model})
 
@@ -98,4 +123,5 @@ noise = _either(_tracker_noise, _model_noise)
 teach = _either(_nothing_to_teach, _teach)
 empty = _either(_nothing, _empty)
 must_settle = _either(_never, _must_settle)
+strays = _either(_never_strays, _strays)
 wants_care = _either(_nothing, _wants_care)

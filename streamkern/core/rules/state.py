@@ -57,6 +57,8 @@ class Rules(Struct):
     lates: int  # in a row, with rising times
     late_time: float
     stranded: int  # readings in a row that belong before a leap that was followed
+    emptied: int  # whether a windowed model has been emptied at a step, and
+    emptied_at: float  # when
     leap: Leap
     paused_status: int  # 1 + the status of a reading that was taken in but not yet answered; else 0
     owed_mask: int

@@ -6,7 +6,7 @@ from streamkern.core.adaptive.learning import FAR
 from streamkern.core.adaptive.tracker import LATE, MISSING, OK, RESET, STEP, unwrapped
 from streamkern.core.jit import Codes, Wholes, compiled, inlined
 from streamkern.core.packs import lane
-from streamkern.core.rules import journal, sources
+from streamkern.core.rules import journal, opening, sources
 from streamkern.core.rules.answers import (
     Answer,
     answer,
@@ -23,6 +23,38 @@ from streamkern.core.structs import Floats
 from streamkern.core.window import LARGEST
 
 
+@inlined
+def _pass_on(rules: Rules, model: Model, time: float) -> None:
+    """Teach a windowed model what the tracker has just believed."""
+    outcome = rules.outcome[0]
+    run = outcome.closed
+    for index in range(run.length + 1):
+        if index < run.length:
+            believed, jumped = outcome.closed_as == STEP, index == 0
+            when, what = lane(run.times, index), lane(run.values, index)
+        else:
+            believed, jumped, when, what = outcome.believed != 0, outcome.afresh != 0, time, outcome.value
+        if believed and not jumped:
+            sources.teach(model, when, what)
+            jumped = when == rules.tracker[0].belief.time and sources.strays(model, rules, when)
+        if believed and jumped:  # what came before a step says nothing about what comes after
+            settle_before(rules, model, when)
+            sources.empty(model)
+            rules.emptied, rules.emptied_at = 1, when
+            sources.teach(model, when, what)
+
+
+@inlined
+def _teach_opening(rules: Rules, model: Model, spike: int) -> None:
+    """Start a windowed model again, without the spike that it has learnt."""
+    sources.empty(model)
+    for index in range(rules.journaled):
+        reading = journal.at(rules, index)
+        if index != spike:
+            near = rules.tracker[0].belief.level
+            sources.teach(model, reading.time, unwrapped(reading.value, near, rules.options.wrap))
+
+
 @compiled
 def _admit(rules: Rules, model: Model, time: float, value: float) -> int:
     """Give a reading to the tracker, and whatever that believes to the windowed model."""
@@ -32,20 +64,13 @@ def _admit(rules: Rules, model: Model, time: float, value: float) -> int:
         ):
             break
         settle_next(rules, model)
-    status, outcome = journal.enter(rules, time, value), rules.outcome[0]
+    status = journal.enter(rules, time, value)
     if sources.is_windowed(model):
-        run = outcome.closed
-        for index in range(run.length + 1):
-            if index < run.length:
-                believed, jumped = outcome.closed_as == STEP, index == 0
-                when, what = lane(run.times, index), lane(run.values, index)
-            else:
-                believed, jumped, when, what = outcome.believed != 0, outcome.afresh != 0, time, outcome.value
-            if believed and jumped:  # what came before a step says nothing about what comes after
-                settle_before(rules, model, when)
-                sources.empty(model)
-            if believed:
-                sources.teach(model, when, what)
+        spike = opening.early_spike(rules) if opening.is_telling(rules) else -1
+        if spike < 0:
+            _pass_on(rules, model, time)
+        else:
+            _teach_opening(rules, model, spike)
     return status
 
 
