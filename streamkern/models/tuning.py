@@ -51,7 +51,7 @@ class Objective(ABC):
         return [np.where(z < -2.0, np.maximum(z, self.lowest), 0.0)] if (z < -2.0).any() else []
 
     def place(self, settings: Floats) -> Floats:
-        return np.clip(np.log(settings / self.scales), self.lowest, self.highest)
+        return np.clip(np.log(np.maximum(settings / self.scales, 1e-300)), self.lowest, self.highest)
 
     def settings(self, z: Floats) -> Floats:
         return self.scales * np.exp(np.maximum(z, self.lowest))

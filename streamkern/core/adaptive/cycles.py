@@ -27,10 +27,10 @@ def note(cycles: Cycles, residual: float, earlier: Pack, ceiling: float) -> None
 
 @inlined
 def unrepeated(cycles: Cycles) -> float:
-    """The variance that is left from one cycle to the next; infinite if there is no cycle."""
+    """The variance that is left from one cycle to the next; 0 if there is no cycle."""
     best = least(cycles.mismatch)
     if not best < 0.25 * cycles.energy or lane(cycles.mismatch, 0) > _JAGGED * cycles.energy:
-        return math.inf
+        return 0.0
     left = max(best, 1e-3 * cycles.energy)
     short = least(where(wide_numbers() < _TOO_SHORT, cycles.mismatch, math.inf))
-    return float(left) if short > 3 * left else math.inf
+    return float(left) if short > 3 * left else 0.0

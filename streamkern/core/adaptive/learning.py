@@ -53,7 +53,9 @@ def crowd_of(tracker: Tracker, options: Options) -> float:
 
 @inlined
 def white_noise(tracker: Tracker) -> float:
-    return max(tracker.noise.white, repeats.rounding_variance(tracker.repeats))
+    gauge = tracker.noise
+    variance = gauge.unrepeated if noise.has_cycle(gauge) else gauge.variance
+    return max(variance, repeats.rounding_variance(tracker.repeats))
 
 
 @inlined
@@ -66,7 +68,7 @@ def _measure(tracker: Tracker, timescale: float, time: float, value: float) -> N
         offset = value - tracker.belief.level
         gauge.variance = max(gauge.variance, before, 0.25 * offset * offset)
     if timescale:  # readings so sparse and uneven show no cycle
-        gauge.white = gauge.variance
+        gauge.unrepeated = 0.0
 
 
 @inlined
@@ -118,7 +120,8 @@ def learn(tracker: Tracker, options: Options, trail: Trail, time: float, value: 
     by_deviation, by_unit, variance = 1 / deviation, 1 / unit, deviation * deviation
     gap, change = time - belief.time, value - belief.level
     offset, shrunk = change - gap * belief.slope, tracker.deviation * by_deviation
-    swing = False
+    cyclic = noise.has_cycle(tracker.noise)
+    swing = cyclic and offset * offset > 6 * variance
     warming = tracker.readings < (WARM_UP if crowd == 1.0 else 3)
     # Past these bounds nothing that the filters hold is of use, and their arithmetic would overflow.
     usable = (
@@ -129,10 +132,8 @@ def learn(tracker: Tracker, options: Options, trail: Trail, time: float, value: 
         _start_at(tracker, value, crowd, by_unit)
     else:
         bank.rescale(filters, shrunk, unit / tracker.unit if tracker.unit < math.inf else 1.0)
-        cyclic = tracker.noise.white < tracker.noise.variance
         if cyclic:  # what is not noise repeats, so neither correlation nor heavy tails may explain it
             filters.correlation = 0.0
-        swing = cyclic and offset * offset > 6 * variance
         if jump or swing:
             bank.loosen(filters, min(offset * offset / variance, 1e14) * crowd)
         unbroken = tracker.unbroken != 0 and not jump
@@ -156,20 +157,12 @@ def _shortened(values: Pack) -> Pack:
 @compiled
 def shorten(tracker: Tracker) -> None:
     """Drop digits that mean nothing, so that saved state compresses to little over half the size."""
-    mixture, filters = tracker.bank, tracker.bank.filters
+    mixture, filters, gauge = tracker.bank, tracker.bank.filters, tracker.noise
     filters.level, filters.slope = _shortened(filters.level), _shortened(filters.slope)
-    filters.level_variance, filters.covariance = (
-        _shortened(filters.level_variance),
-        _shortened(filters.covariance),
-    )
-    filters.slope_variance, tracker.noise.recent = (
-        _shortened(filters.slope_variance),
-        _shortened(tracker.noise.recent),
-    )
-    mixture.weight, mixture.usage, mixture.switches = (
-        _shortened(mixture.weight),
-        _shortened(mixture.usage),
-        _shortened(mixture.switches),
-    )
-    tracker.noise.cycles.mismatch = _shortened(tracker.noise.cycles.mismatch)
+    filters.level_variance = _shortened(filters.level_variance)
+    filters.covariance = _shortened(filters.covariance)
+    filters.slope_variance = _shortened(filters.slope_variance)
+    mixture.weight, mixture.usage = _shortened(mixture.weight), _shortened(mixture.usage)
+    mixture.switches = _shortened(mixture.switches)
     mixture.rhythm.echoes = (mixture.rhythm.echoes + 2.0**42) - 2.0**42  # to about a thousandth
+    gauge.recent, gauge.cycles.mismatch = _shortened(gauge.recent), _shortened(gauge.cycles.mismatch)

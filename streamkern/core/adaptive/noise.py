@@ -25,7 +25,7 @@ class Noise(Struct):
     readings: int
     weight: float  # how many residuals `variance` stands on
     variance: float
-    white: float  # the same, less what a cycle adds to it
+    unrepeated: float  # the part of it that is left from one cycle to the next; 0 if there is no cycle
     flow: float  # from -1 to 1: how far successive residuals have lately had the same sign
     time: float
     value: float
@@ -80,11 +80,12 @@ def observe(noise: Noise, time: float, value: float) -> None:
         reach = time - noise.earlier_time
         share = (time - noise.time) / reach if reach > 0 else 0.5
         residual = share * (noise.earlier_value - noise.value) + (1 - share) * (value - noise.value)
-        residual /= math.sqrt(2 - 2 * share * (1 - share))
+        gain = 1 / (2 - 2 * share * (1 - share))
+        square, residual = residual * residual * gain, residual * math.sqrt(gain)
         noise.flow += 0.12 * ((1.0 if residual * lane(noise.recent, 0) > 0 else -1.0) - noise.flow)
         cycles.note(noise.cycles, residual, noise.recent, 1e4 * noise.variance)
         noise.recent = where(wide_numbers() == 0.0, residual, shifted(noise.recent))
-        square, recent = residual * residual, noise.recent * noise.recent
+        recent = noise.recent * noise.recent
         if residuals <= WIDE or _has_fallen(recent, noise.variance):
             _measure_afresh(noise, min(residuals, WIDE))
         elif _has_risen(recent, noise.variance) and noise.flow < 0.0:  # noise zigzags, and motion does not
@@ -96,8 +97,14 @@ def observe(noise: Noise, time: float, value: float) -> None:
             noise.variance += (square - noise.variance) * (1 / noise.weight)
     elif residuals == 0:
         noise.variance = 0.5 * (value - noise.value) * (value - noise.value)
-    noise.white = min(noise.variance, cycles.unrepeated(noise.cycles)) if residuals > 24 else noise.variance
+    if residuals & 3 == 0:  # now and then is enough
+        noise.unrepeated = cycles.unrepeated(noise.cycles) if residuals > 24 else 0.0
     noise.earlier_time, noise.earlier_value, noise.time, noise.value = noise.time, noise.value, time, value
+
+
+@inlined
+def has_cycle(noise: Noise) -> bool:
+    return 0.0 < noise.unrepeated < noise.variance
 
 
 @inlined
