@@ -369,6 +369,7 @@ def test_a_short_cycle_is_not_taken_for_correlated_noise(period):
     truth = np.sin(2 * np.pi * np.arange(2000) / period)
     found = in_turn(truth + 0.28 * noise(2000))
     assert np.std((found.smooth - truth)[500:]) < 0.32  # flattened, it would be 0.7
+    assert np.mean(np.abs(found.smooth - truth) < 1.96 * found.std) > 0.85
 
 
 def test_a_steep_climb_that_turns_back_is_not_a_spike():

@@ -49,6 +49,7 @@ class Belief(Struct):
     slope_variance: float
     level_diffusion: float
     slope_diffusion: float
+    doubt: float  # widens the band: what a rough member takes for signal may be noise after all
 
 
 @inlined

@@ -60,10 +60,10 @@ def _persistence(slope: float, diffusion: float, span: float) -> float:
 @inlined
 def forecast(belief: Belief, time: float) -> Outlook:
     if time == belief.time:
-        return belief.level, belief.level_variance, belief.slope
+        return belief.level, belief.level_variance + belief.doubt, belief.slope
     share = _persistence(belief.slope, belief.slope_diffusion, time - belief.time)
     level = belief.level + (time - belief.time) * share * belief.slope
-    return level, extrapolate(belief, time)[1], belief.slope * share * share * share
+    return level, extrapolate(belief, time)[1] + belief.doubt, belief.slope * share * share * share
 
 
 @compiled
@@ -111,7 +111,7 @@ def _between(old: Revised, new: Revised, later: Belief, gap: float, part: float)
     variance = (
         rest * old.variance + part * new.variance + part * rest * (straight + curved * (part * rest) ** 2 / 3)
     )
-    return level, variance, rest * old.slope + part * new.slope
+    return level, variance + later.doubt, rest * old.slope + part * new.slope
 
 
 @compiled
@@ -133,17 +133,11 @@ def look_back(trail: Trail, oldest: int, count: int, time: float) -> Outlook:
         _revise_one(trail, revision)
     found, start = trail.revised[revision.cursor & mask], beliefs[revision.cursor & mask]
     if index < oldest:
-        known = math.nan if oldest else found.level
-        return (
-            known,
-            found.variance
-            + extrapolate(beliefs[(count - 1) & mask], beliefs[(count - 1) & mask].time + start.time - time)[
-                1
-            ],
-            0.0,
-        )
+        newest = beliefs[(count - 1) & mask]
+        _, as_far_ahead = extrapolate(newest, newest.time + start.time - time)
+        return math.nan if oldest else found.level, found.variance + as_far_ahead, 0.0
     if start.time == time:
-        return found.level, found.variance, found.slope
+        return found.level, found.variance + start.doubt, found.slope
     later = beliefs[(index + 1) & mask]
     gap = later.time - start.time
     return _between(found, trail.revised[(index + 1) & mask], later, gap, (time - start.time) / gap)

@@ -77,7 +77,7 @@ def _start_at(tracker: Tracker, value: float, crowd: float, by_unit: float) -> N
     bank.start(tracker.bank, crowd)
     belief.level, belief.slope, belief.level_variance = value, 0.0, white_noise(tracker)
     belief.covariance, belief.slope_variance, belief.slope_diffusion = 0.0, 0.0, 0.0
-    belief.level_diffusion, tracker.agitation = white_noise(tracker) * by_unit, 0.0
+    belief.level_diffusion, belief.doubt, tracker.agitation = white_noise(tracker) * by_unit, 0.0, 0.0
 
 
 @inlined
@@ -94,6 +94,7 @@ def _believe(
     belief.level, belief.slope = belief.level + found[0] * deviation, found[1] * rate
     belief.level_variance, belief.covariance = found[2] * variance, found[3] * rate * deviation
     belief.slope_variance = found[4] * rate * rate
+    belief.doubt = 0.7 * total(weight * (1.0 - members.noises())) * variance
     belief.level_diffusion = total(weight * members.level_diffusions()) * variance * by_unit
     belief.slope_diffusion = total(weight * members.slope_diffusions()) * rate * rate * by_unit
 
