@@ -8,7 +8,7 @@ from streamkern.service import limits
 class Connection(HttpToolsProtocol):
     _held = 0  # bytes received since the parser last handed anything on
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._held += len(data)
         super().data_received(data)
         if self._held > limits.HEADER_BYTES and not self.transport.is_closing():
