@@ -135,9 +135,9 @@ def test_bodies_past_the_limit_are_refused(server, path):
 def test_headers_without_end_are_refused_and_many_ordinary_ones_are_not(guarded):
     with socket.create_connection(("127.0.0.1", guarded.port), timeout=PATIENCE) as sender:
         for _ in range(10):
-            sender.sendall(b"GET /ping HTTP/1.1\r\nCookie: " + b"x" * 30_000 + b"\r\n\r\n")
+            sender.sendall(b"GET /ping HTTP/1.1\r\nHost: localhost\r\nCookie: " + b"x" * 30_000 + b"\r\n\r\n")
             assert b" 204 " in sender.recv(1000)
-        sender.sendall(b"GET /ping HTTP/1.1\r\nCookie: ".ljust(MIB // 8 + 1, b"x"))
+        sender.sendall(b"GET /ping HTTP/1.1\r\nHost: localhost\r\nCookie: ".ljust(MIB // 8 + 1, b"x"))
         assert b" 400 " in sender.recv(1000)
 
 
