@@ -210,11 +210,11 @@ def _read_series(
     _add_to(lanes, 2, bell, series, mass)
     lowest = fma(folded_products(abs(series), doubt), bell, errors[0])
     for power in range(1, degree + 1):
-        series = fma(series, -u, shifted(series))  # times (v − u)
+        series = fma(series, -u, shifted(series, 0.0))  # times (v − u)
         _add_to(lanes, 2 * power + 1, bell, series, first)
         _add_to(lanes, 2 * power + 2, bell, series, mass)
     for power in range(degree + 1, 2 * degree + 1):
-        series = fma(series, -u, shifted(series))
+        series = fma(series, -u, shifted(series, 0.0))
         _add_to(lanes, 2 * power + 2, bell, series, mass)
     return lowest, fma(folded_products(abs(series), doubt), bell, errors[1])
 

@@ -116,9 +116,9 @@ def _halving(combine: Operation) -> Operation:
     return emit
 
 
-def _shifted(builder: Any, pack: Any) -> Any:
+def _shifted(builder: Any, pack: Any, newest: Any) -> Any:
     count = pack.type.count
-    return _pick(builder, pack, ir.Constant(pack.type, None), [count, *range(count - 1)])
+    return _pick(builder, pack, newest, [count, *range(count - 1)])
 
 
 def _low_bits_as_exponent(builder: Any, pack: Any) -> Any:
@@ -146,7 +146,7 @@ sqrt = _define("sqrt", 1, PackType, _intrinsic("sqrt"))
 log = _define("log", 1, PackType, _intrinsic("log"))
 sin = _define("sin", 1, PackType, _intrinsic("sin"))
 cos = _define("cos", 1, PackType, _intrinsic("cos"))
-shifted = _define("shifted", 1, PackType, _shifted)  # each lane moves up by one, and 0 comes in
+shifted = _define("shifted", 2, PackType, _shifted)  # each lane moves up by one, and a number comes in
 low_bits_as_exponent = _define("low_bits_as_exponent", 1, PackType, _low_bits_as_exponent)
 total = _define("total", 1, lambda _: types.float64, _halving(ir.IRBuilder.fadd))
 least = _define("least", 1, lambda _: types.float64, _halving(_lesser))

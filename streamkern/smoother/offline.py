@@ -33,11 +33,12 @@ def smooth(
     """
     smoother = any_lag(model, lag, robust, wrap)
     times, values, _ = check_rows(times, values, None)
-    if lag == "all" and len(times) and times[0] > times[-1] and (times[:-1] >= times[1:]).all():
-        found = smooth(times[::-1], values[::-1], model, lag=lag, robust=robust, wrap=wrap, at=at)
-        return found[np.arange(len(found))[::-1]] if at is None else found
+    newest_first = lag == "all" and len(times) and times[0] > times[-1] and (times[:-1] >= times[1:]).all()
+    if newest_first:
+        times, values = times[::-1], values[::-1]
     if at is None:
-        return Estimates.joined([smoother.update_many(times, values), smoother.flush()])
+        found = Estimates.joined([smoother.update_many(times, values), smoother.flush()])
+        return found[np.arange(len(found))[::-1]] if newest_first else found
     return _smooth_at(smoother, times, values, time_array(np.atleast_1d(at) if np.ndim(at) == 0 else at))
 
 

@@ -45,7 +45,6 @@ class Gate(Struct):
     followed: int
     kind: int
     short_share: float  # of recent readings, those in runs that turned back
-    span: float  # what that share would be if all had been; short of 1 while the stream is young
     shape: int
     large: int
     first_size: float
@@ -113,14 +112,14 @@ def hold(gate: Gate, time: float, value: float, offset: float, square: float, no
 @inlined
 def note_reading(gate: Gate) -> None:
     gate.short_share *= 63 / 64
-    gate.span += (1 - gate.span) / 64
 
 
 @inlined
-def is_habit(gate: Gate) -> bool:
+def is_habit(gate: Gate, readings: int) -> bool:
     """Note a run that turned back, and say whether such runs fill too much of the stream to be glitches."""
     gate.short_share += gate.run.length / 64
-    return gate.short_share > max((0.25 if gate.run.length > 1 else 0.4) * gate.span, 0.08)
+    most = 1 - math.pow(63 / 64, readings - 1)  # that the share can be, in a young stream
+    return gate.short_share > max((0.25 if gate.run.length > 1 else 0.4) * most, 0.08)
 
 
 @inlined

@@ -84,7 +84,7 @@ def observe(noise: Noise, time: float, value: float) -> None:
         square, residual = residual * residual * gain, residual * math.sqrt(gain)
         noise.flow += 0.12 * ((1.0 if residual * lane(noise.recent, 0) > 0 else -1.0) - noise.flow)
         cycles.note(noise.cycles, residual, noise.recent, 1e4 * noise.variance)
-        noise.recent = where(wide_numbers() == 0.0, residual, shifted(noise.recent))
+        noise.recent = shifted(noise.recent, residual)
         recent = noise.recent * noise.recent
         if residuals <= WIDE or _has_fallen(recent, noise.variance):
             _measure_afresh(noise, min(residuals, WIDE))

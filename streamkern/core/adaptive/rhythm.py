@@ -1,7 +1,7 @@
 """How far the readings move as only a signal does, which correlated noise must not explain away."""
 
 from streamkern.core.jit import inlined
-from streamkern.core.packs import WIDE, constant, fma, lane, shifted, total, where, wide_numbers
+from streamkern.core.packs import WIDE, constant, fma, lane, shifted, total
 from streamkern.core.structs import Struct, Wide, struct
 
 _MOST_CORRELATION = 0.8
@@ -19,7 +19,7 @@ class Rhythm(Struct):
 def note(rhythm: Rhythm, change: float, fading: float) -> None:
     direction = float((change > 0) - (change < 0))
     rhythm.echoes = fma(fma(rhythm.directions, direction, -rhythm.echoes), fading, rhythm.echoes)
-    rhythm.directions = where(wide_numbers() == 0.0, direction, shifted(rhythm.directions))
+    rhythm.directions = shifted(rhythm.directions, direction)
 
 
 @inlined

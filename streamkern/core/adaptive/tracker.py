@@ -72,8 +72,8 @@ def _end_run(
     back = not far or _DWARFS * abs(offset) < abs(door.offset)
     if back and abs(offset) < 0.8 * abs(departure):  # on the old track, or all but
         silence = time - lane(door.run.times, length - 1)
-        swell = gate.is_swell(door)
-        real = gate.is_habit(door) or swell or noise.vouches(tracker.pace, silence, length)
+        swell = gate.is_swell(door)  # before this run is counted among the short ones
+        real = gate.is_habit(door, tracker.readings) or swell or noise.vouches(tracker.pace, silence, length)
         kept = real or gate.is_usually_real(door)
         gate.count(door, real)
         _close_run(tracker, options, trail, outcome, kept)

@@ -48,10 +48,10 @@ def _pass_on(rules: Rules, model: Model, time: float) -> None:
 def _teach_opening(rules: Rules, model: Model, spike: int) -> None:
     """Start a windowed model again, without the spike that it has learnt."""
     sources.empty(model)
+    near = rules.tracker[0].belief.level
     for index in range(rules.journaled):
         reading = journal.at(rules, index)
         if index != spike:
-            near = rules.tracker[0].belief.level
             sources.teach(model, reading.time, unwrapped(reading.value, near, rules.options.wrap))
 
 

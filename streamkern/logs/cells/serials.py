@@ -7,11 +7,10 @@ import pyarrow as pa
 
 from streamkern.logs.cells.clocks import spreadsheet_times
 from streamkern.logs.cells.numbers import Floats, NumberColumn
-from streamkern.logs.cells.stamps import DAY, NO_TIME
+from streamkern.logs.cells.stamps import DAY, NO_TIME, SECOND
 from streamkern.logs.formats.table import Chunk
 
 _DAYS = (32_874, 60_000)  # 1990 to 2064
-_DAY_SECONDS = 86_400
 
 
 def could_be_dates(values: Floats) -> bool:
@@ -29,7 +28,7 @@ def have_long_decimals(values: Floats) -> bool:
 def fall_on_whole_seconds(values: Floats) -> bool:
     """Whether steps that are ragged as numbers are round as days, too often for chance."""
     days = np.unique(values)
-    seconds = days * _DAY_SECONDS
+    seconds = days * (DAY // SECOND)
     on_the_second = np.abs(seconds - seconds.round()).max() < 0.05  # as near as six decimals can be
     return bool(len(days) >= 8 and have_long_decimals(np.diff(days)) and on_the_second)
 
