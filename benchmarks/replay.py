@@ -33,6 +33,8 @@ with open(path, "wb") as file:
             frame = frame.with_columns(sensor="s" + pl.Series(row % sensors).cast(pl.String))
         if path.endswith(".csv"):
             frame.write_csv(file, include_header=start == 0)
+        elif path.endswith(".xlsx"):
+            frame.to_pandas().to_excel(file, index=False, engine="openpyxl")
         else:
             frame.write_parquet(file) if path.endswith(".parquet") else frame.write_ndjson(file)
 """
@@ -40,6 +42,7 @@ with open(path, "wb") as file:
 PANDAS = """
 import sys, pandas as pd
 read = {"csv": pd.read_csv, "jsonl": lambda path: pd.read_json(path, lines=True), "parquet": pd.read_parquet}
+read["xlsx"] = lambda path: pd.read_excel(path, engine="calamine")
 log = read[sys.argv[1].rpartition(".")[2]](sys.argv[1])
 time = pd.to_datetime(log["time"], format="ISO8601")
 smooth = log["value"].ewm(halflife="30s", times=time).mean()
@@ -103,10 +106,10 @@ def throughput(folder, rows, repeats):
     row(job, ours, "Polars", measure(*PYTHON, POLARS, log, out, repeats=repeats)[0], "none", faster=True)
     many, many_memory = measure(*REPLAY, made(log, rows, 1000), "--by", "sensor", "-o", out, repeats=repeats)
     row("1,000 interleaved sensors", many, "one sensor", ours, "at most 2x", faster=False)
-    for kind in ("jsonl", "parquet"):
-        other = made(folder / f"one.{kind}", rows // 5)
+    for kind, length in ("jsonl", rows // 5), ("parquet", rows // 5), ("xlsx", rows // 25):
+        other = made(folder / f"one.{kind}", length)
         ours, theirs = measure(*REPLAY, other, "-o", out)[0], measure(*PYTHON, PANDAS, other, out)[0]
-        row(f"{rows // 5:,} rows, {kind} to CSV", ours, "pandas", theirs, "at least 2x", faster=True)
+        row(f"{length:,} rows, {kind} to CSV", ours, "pandas", theirs, "at least 2x", faster=True)
     longer = measure(*REPLAY, made(log, 10 * rows), "-o", os.devnull)[1]
     return {f"{rows:,} rows": memory, "1,000 interleaved sensors": many_memory, f"{10 * rows:,} rows": longer}
 
