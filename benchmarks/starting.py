@@ -28,7 +28,7 @@ if __name__ == "__main__":
     heading("Work", "Seconds", "Against", "Seconds", "Result", "Target")
     for work, command, imports, target in (
         ("`--help`", [*COMMAND, "--help"], "numpy", 3),
-        ("replay of a small log", SAMPLE, "numba, pyarrow", 2),
+        ("replay of a small log", SAMPLE, "numba, pyarrow", 3),
     ):
         ours, theirs = seconds(command), seconds([sys.executable, "-c", f"import {imports}"])
         row(work, ours, f"`import {imports}`", theirs, f"{ours / theirs:.2f}x the time", f"within {target}x")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from streamkern import kernels
+    from streamkern.declarations.estimates import Estimate, Status
     from streamkern.models.adaptive import Adaptive
     from streamkern.models.gaussian_process import GaussianProcess
     from streamkern.models.nadaraya_watson import NadarayaWatson
@@ -12,9 +13,10 @@ if TYPE_CHECKING:
     from streamkern.pipeline.classifier import KernelClassifier
     from streamkern.pipeline.features import SmoothFeatures
     from streamkern.pipeline.forecaster import SmoothForecaster
-    from streamkern.smoother.estimates import Estimate, Estimates, Status
+    from streamkern.smoother.estimates import Estimates
     from streamkern.smoother.offline import smooth
     from streamkern.smoother.smoother import Smoother
+    from streamkern.smoother.streams import Streams
 
 __version__ = "0.1.0"
 __all__ = [
@@ -29,6 +31,7 @@ __all__ = [
     "SmoothForecaster",
     "Smoother",
     "Status",
+    "Streams",
     "kernels",
     "smooth",
 ]
@@ -36,7 +39,7 @@ __all__ = [
 # Each name loads on first use, so that importing the package costs nothing.
 _HOMES = {
     "Adaptive": "models.adaptive",
-    "Estimate": "smoother.estimates",
+    "Estimate": "declarations.estimates",
     "Estimates": "smoother.estimates",
     "GaussianProcess": "models.gaussian_process",
     "KernelClassifier": "pipeline.classifier",
@@ -45,7 +48,8 @@ _HOMES = {
     "SmoothFeatures": "pipeline.features",
     "SmoothForecaster": "pipeline.forecaster",
     "Smoother": "smoother.smoother",
-    "Status": "smoother.estimates",
+    "Status": "declarations.estimates",
+    "Streams": "smoother.streams",
     "smooth": "smoother.offline",
 }
 

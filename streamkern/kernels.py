@@ -10,7 +10,8 @@ RBF(lengthscale=2.0) + Periodic(period=24) * Matern(nu=0.5)
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import TYPE_CHECKING
 
-from streamkern.models.durations import Duration, positive, seconds
+from streamkern.declarations.checks import positive
+from streamkern.declarations.times import Duration, seconds
 
 if TYPE_CHECKING:
     from streamkern.models.features import PerFeature

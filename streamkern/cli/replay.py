@@ -13,8 +13,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from streamkern.cli.smoothing import Smoothing, duration, smoothing_options
+from streamkern.cli.smoothing import SmoothingOptions, smoothing_options
 from streamkern.cli.terminal import announce_compiling, progress_bar, say
+from streamkern.declarations.settings import duration
+from streamkern.declarations.times import CLOCK_UNITS
 
 if TYPE_CHECKING:
     from streamkern.logs.replay.forward import Forward
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
     from streamkern.logs.replay.run import Replay
 
 _FILE = click.Path(path_type=Path, readable=False)
-_UNITS = click.Choice(["ns", "us", "ms", "s", "min", "h", "d", "excel"])
+_UNITS = click.Choice([*CLOCK_UNITS, "excel"])
 _PLANNED = ("output", "plot", "state", "wide", "every", "max_gap", "speed")
 
 
@@ -43,9 +45,7 @@ _PLANNED = ("output", "plot", "state", "wide", "every", "max_gap", "speed")
 @click.option("--missing", multiple=True, metavar="X", help="Means no reading. Default: -9999, -9999.9.")
 @click.option("--day-first/--month-first", default=None, help="How to read 01/02/2024.")
 @click.option("--time-format", metavar="F", help="A strftime format, such as '%d.%m.%Y %H:%M'.")
-@click.option(
-    "--time-unit", type=_UNITS, metavar="U", help="Of numeric times: ns, us, ms, s, min, h, d, excel."
-)
+@click.option("--time-unit", type=_UNITS, metavar="U", help=f"Of numeric times: {', '.join(_UNITS.choices)}.")
 @click.option("--tz", metavar="ZONE", help="Of local times: Europe/Berlin, or an offset such as -04:00.")
 @click.option("--separator", metavar="C", help="Between fields: a character, tab or space.")
 @click.option("--decimal", metavar=".|,", help="The decimal mark, which settles 1,234.")
@@ -55,7 +55,9 @@ _PLANNED = ("output", "plot", "state", "wide", "every", "max_gap", "speed")
 @click.option("--state", type=_FILE, metavar="FILE", help="Carry the smoothers from one run to the next.")
 @click.option("--to", metavar="URL", help="Send the readings to a running service instead.")
 @click.option("--sample", is_flag=True, help="Use the pipeline flow log that ships with river.")
-def replay(logs: tuple[str, ...], smoothing: Smoothing, to: str | None, sample: bool, **options: Any) -> None:
+def replay(
+    logs: tuple[str, ...], smoothing: SmoothingOptions, to: str | None, sample: bool, **options: Any
+) -> None:
     """Smooth the sensor log LOG, or - for standard input. Several files are read as one log.
 
     It reads delimited text, JSON, JSON Lines, Parquet, xlsx and gzip, and writes CSV to standard output
@@ -64,7 +66,7 @@ def replay(logs: tuple[str, ...], smoothing: Smoothing, to: str | None, sample: 
     """
     if bool(logs) == sample:
         raise click.UsageError("name a LOG to read (- for standard input), or give --sample")
-    if to and (smoothing != Smoothing() or any(options[name] for name in _PLANNED if name != "speed")):
+    if to and (smoothing != SmoothingOptions() or any(options[name] for name in _PLANNED if name != "speed")):
         raise click.UsageError(
             "with --to the service smooths and keeps the readings; give only reading options"
         )
@@ -81,7 +83,7 @@ def replay(logs: tuple[str, ...], smoothing: Smoothing, to: str | None, sample: 
                 ) from None
 
 
-def _plan(logs: tuple[str, ...], smoothing: Smoothing, options: dict[str, Any]) -> Plan:
+def _plan(logs: tuple[str, ...], smoothing: SmoothingOptions, options: dict[str, Any]) -> Plan:
     from streamkern.logs.options import ReadOptions
     from streamkern.logs.replay.plan import Plan, sample_log
 

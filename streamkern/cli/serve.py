@@ -6,8 +6,10 @@ from typing import Any
 
 import click
 
-from streamkern.cli.smoothing import Smoothing, duration, smoothing_options
+from streamkern.cli.smoothing import SmoothingOptions, smoothing_options
 from streamkern.cli.terminal import announce_compiling
+from streamkern.declarations.settings import duration
+from streamkern.declarations.times import seconds
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _MQTT_OPTIONS = ("topics", "fields", "prefix", "ha_discovery", "ca_file")
@@ -55,7 +57,9 @@ _MQTT_OPTIONS = ("topics", "fields", "prefix", "ha_discovery", "ca_file")
 @click.option("--ha-discovery", is_flag=True, help="Announce each stream to Home Assistant as a sensor.")
 @click.option("--mqtt-ca", "ca_file", type=_FILE, help="Trust this certificate authority for the broker.")
 @smoothing_options
-def serve(smoothing: Smoothing, retain: str | None, sample: bool, url: str | None, **given: Any) -> None:
+def serve(
+    smoothing: SmoothingOptions, retain: str | None, sample: bool, url: str | None, **given: Any
+) -> None:
     """Smooth live sensors, keep the results, and show them on a dashboard.
 
     Readings come by HTTP, WebSocket, InfluxDB line protocol or MQTT. The smoothing options are the defaults
@@ -70,13 +74,12 @@ def serve(smoothing: Smoothing, retain: str | None, sample: bool, url: str | Non
     if "tls_key" in given and "tls_cert" not in given:
         raise click.UsageError("--tls-key needs --tls-cert")
 
-    from streamkern.models.durations import seconds
     from streamkern.service import server
-    from streamkern.service.engine.recipes import Defaults
+    from streamkern.service.engine.templates import Defaults
     from streamkern.service.mqtt.options import MqttOptions
 
     announce_compiling()
-    options = server.Options(
+    options = server.ServerOptions(
         token=os.environ.get("STREAMKERN_TOKEN", "").strip() or None,
         defaults=Defaults(
             smoothing.settings(), {name: smoothing.settings(name) for name in smoothing.by_column}

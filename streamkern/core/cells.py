@@ -203,12 +203,12 @@ def _read_series(
 ) -> tuple[Pack, Pack]:
     """Add a cell's moments about the query, and add to the error scales of the lowest and the highest."""
     mass, lift = cell.mass, cell.anchor_y - level
-    first, doubt = fma(mass, lift, cell.first), abs(mass) * _error_weights()
+    first, rounding = fma(mass, lift, cell.first), abs(mass) * _error_weights()
     series, bell = _powers(u, 1.0) * _inverse_factorials(), _bell(u)
     _add_to(lanes, 0, bell, series, fma(cell.first + first, lift, cell.second))
     _add_to(lanes, 1, bell, series, first)
     _add_to(lanes, 2, bell, series, mass)
-    lowest = fma(folded_products(abs(series), doubt), bell, errors[0])
+    lowest = fma(folded_products(abs(series), rounding), bell, errors[0])
     for power in range(1, degree + 1):
         series = fma(series, -u, shifted(series, 0.0))  # times (v − u)
         _add_to(lanes, 2 * power + 1, bell, series, first)
@@ -216,7 +216,7 @@ def _read_series(
     for power in range(degree + 1, 2 * degree + 1):
         series = fma(series, -u, shifted(series, 0.0))
         _add_to(lanes, 2 * power + 2, bell, series, mass)
-    return lowest, fma(folded_products(abs(series), doubt), bell, errors[1])
+    return lowest, fma(folded_products(abs(series), rounding), bell, errors[1])
 
 
 @compiled

@@ -1,54 +1,105 @@
 """How the core is compiled and cached."""
 
 import functools
+import inspect
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from pickle import UnpicklingError
 from types import FunctionType
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
 import numba
 import numpy as np
 from numba import types
+from numba.core import event
+from numba.extending import lower_builtin, type_callable
 from numpy.typing import NDArray
 
-from streamkern.core.numba_internals import Fragment, chosen_by_type, load_or_compile
+from streamkern.core.runs import CHECKED
 from streamkern.core.structs import Floats, Struct, numba_type
+from streamkern.declarations import estimates
 
 F = TypeVar("F", bound=Callable[..., Any])
 Codes = NDArray[np.uint8]
 Wholes = NDArray[np.int64]
 
-# Compiled code never allocates, so it needs no reference counts.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _ARRAYS = {Floats: types.float64[::1], Codes: types.uint8[::1], Wholes: types.int64[::1]}
 _listeners: list[Callable[[], None]] = []
+_entry_names: set[str] = set()
+_always_inlined: set[Callable[..., Any]] = set()
 
 
-def on_compile(callback: Callable[[], None]) -> None:
-    """Have `callback` called before any code is compiled that is not in the disk cache."""
-    _listeners.append(callback)
+class PerModel(Protocol):
+    def __call__(self, model: Any, *arguments: Any) -> Any: ...
+    def register(self, struct: type[Struct]) -> Callable[[F], F]: ...
 
 
-def compiled(function: F, *, inline: bool = False) -> F:
+def compiled(function: F) -> F:
     """Compile a function for other compiled code to call. Python calls it through `entry`."""
-    return cast(F, Fragment(function, _OPTIONS | {"forceinline": inline}))
+    _route(function, lambda _: function)
+    return function
 
 
 def inlined(function: F) -> F:
     """Like `compiled`, for a small function in a hot loop."""
-    return compiled(function, inline=True)
+    _always_inlined.add(function)
+    return compiled(function)
 
 
-def by_model(versions: dict[type[Struct], Callable[..., Any]]) -> Callable[..., Any]:
-    """A compiled function that is one of `versions`, chosen at compile time by its first argument."""
-    return chosen_by_type(lambda model: versions[model.struct])
+def spliced(function: F) -> F:
+    """Like `inlined`, for a function high in the call tree, and quicker to compile there.
+
+    Numba optimises each function together with all that it calls. This one is pasted into its callers.
+    """
+    return cast(F, numba.njit(inline="always")(function))
+
+
+def per_model(default: Callable[..., Any]) -> PerModel:
+    """A compiled function whose version is chosen, at compile time, by the struct of its first argument.
+
+    A model adds its own with `@function.register(ItsStruct)`, as with `functools.singledispatch`.
+    """
+    versions = functools.singledispatch(default)
+    _always_inlined.add(default)
+    _route(versions, lambda kinds: versions.dispatch(kinds[0].struct))
+    return cast(PerModel, versions)
+
+
+def _route(function: Callable[..., Any], choose: Callable[[Any], Callable[..., Any]]) -> None:
+    """Send compiled calls of `function` to the one that `choose` picks for the arguments' types.
+
+    `numba.extending.overload` would compile it anew for each kind of caller, which adds a third to the wait.
+    """
+
+    def typing(context: Any) -> Any:
+        @functools.wraps(function)
+        def typer(*kinds: Any) -> Any:
+            plain = tuple(map(types.unliteral, kinds))  # or it is compiled for each constant that it is given
+            return context.resolve_function_type(numba.typeof(_inner(choose(kinds))), plain, {})
+
+        return typer
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.get_function(numba.typeof(_inner(choose(signature.args))), signature)(builder, values)
+
+    type_callable(function)(typing)
+    lower_builtin(function, types.VarArg(types.Any))(lower)
 
 
 @functools.cache
-def _source_digest() -> int:
-    # Numba notices an edit only in the file of the entry point itself.
-    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
+def _inner(function: Callable[..., Any]) -> Any:
+    return numba.njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=function in _always_inlined)(function)
+
+
+@functools.cache
+def _build_digest(model: type[Struct] | None) -> int:
+    """Of all that machine code depends on. Numba notices an edit only in the file of the entry point."""
+    files = [*sorted(Path(__file__).parent.rglob("*.py")), Path(estimates.__file__)]
+    files += [Path(inspect.getfile(model))] if model else []
+    return zlib.crc32(b"".join(path.read_bytes() for path in files), CHECKED)
 
 
 @functools.cache
@@ -58,19 +109,41 @@ def entry(function: Callable[..., Any], model: type[Struct] | None = None) -> Ca
     The result checks no types: pass structs by address and arrays contiguous, as the annotations say.
     `model` stands for the annotation of the argument of that name.
     """
-    source = cast(Fragment, function).function
+    source = inspect.unwrap(function)
     annotations = source.__annotations__ | ({"model": model} if model else {})
     signature = tuple(
         _ARRAYS.get(kind) or numba_type(kind) for name, kind in annotations.items() if name != "return"
     )
     # One cache file for each signature, because processes that add to the same one can mix up its index.
     named = FunctionType(source.__code__, source.__globals__)
-    named.__qualname__ = f"{source.__name__}_{model.__name__ if model else ''}_{_source_digest():x}"
+    named.__qualname__ = f"{source.__name__}_{model.__name__ if model else ''}_{_build_digest(model):x}"
+    _entry_names.add(named.__qualname__)
     long_running = any(isinstance(kind, types.Array) for kind in signature)
     dispatcher = numba.njit(**_OPTIONS, nogil=long_running)(named)
-    return cast(Callable[..., Any], load_or_compile(dispatcher, signature, _announce))
+    with suppress(RuntimeError):  # no folder is writable
+        dispatcher.enable_caching()
+    with suppress(OSError):  # compiled, but the disk is too full to cache it
+        try:
+            dispatcher.compile(signature)
+        except (EOFError, UnpicklingError):  # the cache is damaged, as after a power cut
+            dispatcher.recompile()
+            dispatcher.compile(signature)
+    return cast(Callable[..., Any], dispatcher.compile(signature))
 
 
-def _announce() -> None:
-    for listener in _listeners:
-        listener()
+def on_compile(callback: Callable[[], None]) -> None:
+    """Have `callback` called before any code is compiled that is not in the disk cache."""
+    _listeners.append(callback)
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"].py_func.__qualname__ in _entry_names:
+            for listener in _listeners:
+                listener()
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

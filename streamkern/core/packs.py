@@ -6,12 +6,14 @@ the one written, so two entry points that share a function agree to the bit.
 
 import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
+
+from streamkern.core.runs import NumbaType, check_range, item_address
 
 LANES = 8
 WIDE = 32
@@ -21,11 +23,6 @@ Pack = Any
 Operation = Callable[..., Any]
 
 _DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
-
-if TYPE_CHECKING:
-    NumbaType = object
-else:
-    NumbaType = types.Type
 
 
 class PackType(NumbaType):
@@ -152,17 +149,17 @@ total = _define("total", 1, lambda _: types.float64, _halving(ir.IRBuilder.fadd)
 least = _define("least", 1, lambda _: types.float64, _halving(_lesser))
 
 
-def _function(typer: Operation, emit: Operation) -> Operation:
+def _lowered(typer: Operation, lower: Operation) -> Operation:
     def stub(*_: Any) -> Any:
         raise TypeError("packs exist only in compiled code")
 
     type_callable(stub)(lambda _: typer)
-    lower_builtin(stub, types.VarArg(types.Any))(lambda _, builder, __, values: emit(builder, *values))
+    lower_builtin(stub, types.VarArg(types.Any))(lower)
     return stub
 
 
-def _address(builder: Any, floats: Any, index: Any, width: int) -> Any:
-    return builder.bitcast(builder.gep(floats, [index]), ir.VectorType(_DOUBLE, width).as_pointer())
+def _function(typer: Operation, emit: Operation) -> Operation:
+    return _lowered(typer, lambda _, builder, __, values: emit(builder, *values))
 
 
 def constant(values: Any) -> Operation:
@@ -186,18 +183,29 @@ def _folded_products(builder: Any, left: Any, right: Any) -> Any:
     return sums
 
 
-def _store(builder: Any, floats: Any, index: Any, pack: Any) -> None:
-    builder.store(pack, _address(builder, floats, index, pack.type.count), align=8)
+def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    kind = context.get_value_type(signature.return_type)
+    address = item_address(context, builder, signature, values, kind.count)
+    return builder.load(builder.bitcast(address, kind.as_pointer()), align=signature.args[0].size)
 
 
-load = _function(
-    lambda floats, index: PackType(LANES),
-    lambda builder, floats, index: builder.load(_address(builder, floats, index, LANES), align=8),
-)
-store = _function(lambda floats, index, pack: types.none, _store)
+def _store(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    pack = values[2]
+    address = item_address(context, builder, signature, values, pack.type.count)
+    builder.store(pack, builder.bitcast(address, pack.type.as_pointer()), align=signature.args[0].size)
+
+
+def _lane(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    index = context.cast(builder, values[1], signature.args[1], types.int64)
+    check_range(context, builder, index, 1, _INT64(values[0].type.count))
+    return builder.extract_element(values[0], index)
+
+
+load = _lowered(lambda run, index: PackType(LANES), _load)
+store = _lowered(lambda run, index, pack: types.none, _store)
 widened = _function(lambda pack, rest: PackType(WIDE), _widen)  # a pack's lanes, and `rest` in all the others
 folded_products = _function(lambda left, right: PackType(LANES), _folded_products)  # of wide packs
-lane = _function(lambda pack, index: types.float64, ir.IRBuilder.extract_element)
+lane = _lowered(lambda pack, index: types.float64, _lane)
 zeros = constant([0.0] * LANES)
 lane_numbers = constant(range(LANES))
 wide_zeros = constant([0.0] * WIDE)

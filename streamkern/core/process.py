@@ -2,18 +2,18 @@
 
 import math
 
-from streamkern.core import cholesky
+from streamkern.core import cholesky, windowed
 from streamkern.core.cholesky import NEGLIGIBLE, Factor
 from streamkern.core.covariance import Covariance, against_window, slope
-from streamkern.core.jit import compiled, inlined
+from streamkern.core.jit import compiled, inlined, spliced
 from streamkern.core.packs import LANES, load, store, where
-from streamkern.core.regression import MEAN, SLOPE
+from streamkern.core.rules import model as interface
 from streamkern.core.sliding import Arrival, slide
 from streamkern.core.structs import Run, Struct, struct
 from streamkern.core.window import (
     Window,
+    is_due_for_maintenance,
     is_watched,
-    needs_care,
     overdue,
     pop,
     push,
@@ -22,6 +22,7 @@ from streamkern.core.window import (
     watch,
     weighted_mean,
 )
+from streamkern.core.windowed import MEAN, SLOPE, Windowed
 
 LEAST_NOISE = 1e-12  # relative to the prior variance
 
@@ -40,7 +41,7 @@ class Known(Struct):
 
 
 @struct
-class Process(Struct):
+class Process(Windowed):
     window: Window
     covariance: Covariance
     factor: Factor
@@ -117,9 +118,9 @@ def find_coefficients(model: Process) -> None:
     known.has_coefficients, known.half_way = 1, 0
 
 
+@windowed.estimate.register(Process)
 @compiled
 def estimate(model: Process, detail: int) -> tuple[float, float, float, float]:
-    """The mean at `window.point`, its variance, the noise variance, and the slope along the first feature."""
     window = model.window
     find_coefficients(model)
     _find_row(model)
@@ -162,14 +163,15 @@ def factorise(model: Process) -> None:
             model.floor, window.count = 10.0 * model.floor, 0
 
 
+@interface.restart.register(Process)
 @compiled
-def empty(model: Process) -> None:
+def _empty(model: Process) -> None:
     while model.window.count:
         pop(model.window)
     _forget(model)
 
 
-@inlined
+@spliced
 def _slide(model: Process, w: float, t: float) -> bool:
     """Like `_append`, for a point that has been pushed and pushes others out."""
     window, known = model.window, model.known[0]
@@ -186,9 +188,9 @@ def _slide(model: Process, w: float, t: float) -> bool:
     return arrival.pivot >= 0.5 * arrival.noise
 
 
+@windowed.learn.register(Process)
 @compiled
 def learn(model: Process, y: float, w: float, t: float) -> None:
-    """Add `window.point` with target `y`, and evict what that pushes out."""
     window = model.window
     if is_watched(window):
         watch(window, y - estimate(model, MEAN)[0])
@@ -205,9 +207,10 @@ def learn(model: Process, y: float, w: float, t: float) -> None:
         factorise(model)
 
 
+@interface.needs_maintenance.register(Process)
 @inlined
-def wants_care(model: Process) -> bool:
-    return needs_care(model.window)
+def _needs_maintenance(model: Process) -> bool:
+    return is_due_for_maintenance(model.window)
 
 
 @compiled

@@ -2,18 +2,19 @@
 
 import math
 
-from streamkern.core import cells, grid, totals
+from streamkern.core import cells, grid, totals, windowed
 from streamkern.core.jit import compiled, inlined
 from streamkern.core.packs import LANES
 from streamkern.core.polynomial import Polynomial, solve
-from streamkern.core.structs import Floats, Struct, struct
+from streamkern.core.rules import model as interface
+from streamkern.core.structs import Floats, struct
 from streamkern.core.weights import Weighting, sum_window
 from streamkern.core.window import (
     HEADROOM,
     Window,
     complete_point,
+    is_due_for_maintenance,
     is_watched,
-    needs_care,
     overdue,
     pop,
     push,
@@ -21,13 +22,13 @@ from streamkern.core.window import (
     watch,
     weighted_mean,
 )
+from streamkern.core.windowed import MEAN, SLOPE, Windowed
 
 SPARE_CELLS = HEADROOM + 1
-MEAN, VARIANCE, SLOPE = 0, 1, 2  # how much a query works out; each includes those before it
 
 
 @struct
-class Regression(Struct):
+class Regression(Windowed):
     window: Window
     weighting: Weighting
     polynomial: Polynomial
@@ -61,11 +62,10 @@ def _fit(model: Regression, terms: int) -> tuple[float, float, tuple[float, floa
     return level, log_divisor, solve(polynomial, min(model.terms, terms), terms)
 
 
+@windowed.estimate.register(Regression)
 @compiled
 def estimate(model: Regression, detail: int) -> tuple[float, float, float, float]:
-    """The mean at `window.point`, its variance, the noise variance, and the slope along the first feature.
-
-    The noise is the local residual variance, drawn towards the window's `successive_variance` where
+    """The noise is the local residual variance, drawn towards the window's `successive_variance` where
     points are few. The variance is that times the leverage, which past 1 grows as its logarithm.
     """
     window, weighting, polynomial = model.window, model.weighting, model.polynomial
@@ -135,15 +135,16 @@ def _evict(model: Regression) -> None:
     totals.after_pop(model.totals, window)
 
 
+@interface.restart.register(Regression)
 @compiled
-def empty(model: Regression) -> None:
+def _empty(model: Regression) -> None:
     while model.window.count:
         _evict(model)
 
 
+@windowed.learn.register(Regression)
 @compiled
 def learn(model: Regression, y: float, w: float, t: float) -> None:
-    """Add `window.point` with target `y`, and evict what that pushes out."""
     window = model.window
     if is_watched(window):
         watch(window, _class_miss(model, y) if model.classes else y - estimate(model, MEAN)[0])
@@ -164,9 +165,10 @@ def cells_crowded(model: Regression) -> bool:
     return 0 < model.cells.capacity <= model.cells.used + SPARE_CELLS
 
 
+@interface.needs_maintenance.register(Regression)
 @inlined
-def wants_care(model: Regression) -> bool:
-    return needs_care(model.window) or cells_crowded(model)
+def _needs_maintenance(model: Regression) -> bool:
+    return is_due_for_maintenance(model.window) or cells_crowded(model)
 
 
 @compiled

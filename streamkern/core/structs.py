@@ -5,21 +5,21 @@ any array argument. Parts of varying length are `Run`s, which lie after the stru
 """
 
 import ctypes
-import functools
 import operator
-import zlib
-from typing import TYPE_CHECKING, Annotated, Any, Generic, Self, TypeVar, cast, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar, cast, get_args, get_origin
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
-from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     NativeValue,
+    infer_getattr,
     intrinsic,
     lower_builtin,
+    lower_getattr_generic,
+    lower_setattr_generic,
     models,
     register_model,
     type_callable,
@@ -27,19 +27,19 @@ from numba.extending import (
 )
 from numpy.typing import NDArray
 
-from streamkern.core.packs import WIDE, NumbaType, Pack, PackType
+from streamkern.core.packs import WIDE, Pack, PackType
+from streamkern.core.runs import ADDRESS_AND_LENGTH, BYTES, INT64, NumbaType, RunType, item_address
 
 Floats = NDArray[np.float64]
 Wide = Annotated[Pack, WIDE]
 T = TypeVar("T")
-_CACHE_LINE = 64
-_BYTES = ir.IntType(8).as_pointer()
+_ALIGNED = 4  # bytes; true of every field, whatever its width
 
 
 class Section(ctypes.Structure):
     """A run of floats, ints or structs, found by its distance from this field so that a block can move."""
 
-    _fields_ = (("distance", ctypes.c_int64),)
+    _fields_ = (("distance", ctypes.c_int64), ("length", ctypes.c_int64))
 
     def __class_getitem__(cls, item: type) -> Any:
         return Annotated[cls, item]
@@ -65,13 +65,15 @@ def numba_type(annotation: Any) -> Any:
     """The type that compiled code gives to a field or an argument with this annotation."""
     if get_origin(annotation) is Annotated:
         base, detail = get_args(annotation)
-        if base is not Section:
-            return PackType(detail)
-        return StructType(detail) if issubclass(detail, Struct) else types.CPointer(numba_type(detail))
+        return (
+            RunType(numba_type(detail), ctypes.sizeof(c_type(detail)))
+            if base is Section
+            else PackType(detail)
+        )
     return {int: types.int64, float: types.float64}.get(annotation) or StructType(annotation)
 
 
-def _c_type(annotation: Any) -> Any:
+def c_type(annotation: Any) -> Any:
     if get_origin(annotation) is Annotated:
         base, detail = get_args(annotation)
         return Section if base is Section else ctypes.c_double * detail
@@ -84,22 +86,18 @@ class Struct(ctypes.Structure):
 
 def struct(cls: type[T]) -> type[T]:
     """Lay out the annotated fields of a `Struct` subclass."""
-    cast(Any, cls)._fields_ = [(name, _c_type(kind)) for name, kind in cls.__annotations__.items()]
+    cast(Any, cls)._fields_ = [(name, c_type(kind)) for name, kind in cls.__annotations__.items()]
     return cls
 
 
-@functools.cache
-def fingerprint(head: type[Struct]) -> int:
-    """A number that changes when a field is added, removed or resized, in nested structs too."""
-    sizes = []
-    for kind in head.__annotations__.values():
-        inner = get_args(kind)[1] if _c_type(kind) is Section else kind
-        nested = isinstance(inner, type) and issubclass(inner, Struct)
-        sizes.append(fingerprint(inner) if nested else ctypes.sizeof(_c_type(kind)))
-    return zlib.crc32(repr(sizes).encode())
+def copy_numbers(target: Struct, source: Struct) -> None:
+    """From Python: copy all but the runs of a struct."""
+    for name, kind, *_ in source._fields_:
+        if kind is not Section:
+            setattr(target, name, getattr(source, name))
 
 
-register_model(StructType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _BYTES))
+register_model(StructType)(lambda manager, kind: models.PrimitiveModel(manager, kind, BYTES))
 
 
 def _unbox(_: StructType, address: Any, c: Any) -> Any:
@@ -115,37 +113,46 @@ def _field_address(context: Any, builder: Any, kind: StructType, address: Any, n
     return builder.gep(address, [context.get_constant(types.intp, getattr(kind.struct, name).offset)])
 
 
+def _read(context: Any, builder: Any, kind: Any, address: Any) -> Any:
+    """The value of this type that lies at an address."""
+    if isinstance(kind, StructType):
+        return address
+    if isinstance(kind, RunType):
+        words = builder.bitcast(address, INT64.as_pointer())
+        distance, length = (builder.load(builder.gep(words, [INT64(word)])) for word in (0, 1))
+        run = builder.insert_value(ADDRESS_AND_LENGTH(None), builder.gep(address, [distance]), 0)
+        return builder.insert_value(run, length, 1)
+    return builder.load(builder.bitcast(address, context.get_value_type(kind).as_pointer()), align=_ALIGNED)
+
+
+def _write(builder: Any, value: Any, address: Any) -> None:
+    builder.store(value, builder.bitcast(address, value.type.as_pointer()), align=_ALIGNED)
+
+
 def _get(context: Any, builder: Any, kind: StructType, address: Any, name: str) -> Any:
-    field, annotation = (
-        _field_address(context, builder, kind, address, name),
-        kind.struct.__annotations__[name],
-    )
-    result = context.get_value_type(numba_type(annotation))
-    if _c_type(annotation) is Section:
-        distance = builder.load(builder.bitcast(field, ir.IntType(64).as_pointer()))
-        return builder.bitcast(builder.gep(field, [distance]), result)
-    if issubclass(_c_type(annotation), Struct):
-        return field
-    return builder.load(builder.bitcast(field, result.as_pointer()), align=8)
+    field = _field_address(context, builder, kind, address, name)
+    return _read(context, builder, _field_type(None, kind, name), field)
 
 
 def _set(context: Any, builder: Any, signature: Any, values: Any, name: str) -> None:
     kind, given = signature.args
     value = context.cast(builder, values[1], given, _field_type(None, kind, name))
-    field = _field_address(context, builder, kind, values[0], name)
-    builder.store(value, builder.bitcast(field, value.type.as_pointer()), align=8)
+    _write(builder, value, _field_address(context, builder, kind, values[0], name))
 
 
-def _item(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    size = context.get_constant(types.intp, ctypes.sizeof(signature.args[0].struct))
-    index = context.cast(builder, values[1], signature.args[1], types.intp)
-    return builder.gep(values[0], [builder.mul(index, size)])
+def _get_item(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return _read(context, builder, signature.args[0].item, item_address(context, builder, signature, values))
+
+
+def _set_item(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    value = context.cast(builder, values[2], signature.args[2], signature.args[0].item)
+    _write(builder, value, item_address(context, builder, signature, values))
 
 
 def _copy(_: Any, target: Any, source: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         size = context.get_constant(types.intp, ctypes.sizeof(target.struct))
-        move = builder.module.declare_intrinsic("llvm.memmove", [_BYTES, _BYTES, size.type])
+        move = builder.module.declare_intrinsic("llvm.memmove", [BYTES, BYTES, size.type])
         builder.call(move, [*values, size, ir.IntType(1)(0)])
 
     return types.none(target, source), emit
@@ -162,62 +169,11 @@ unbox(StructType)(_unbox)
 infer_getattr(type("Fields", (AttributeTemplate,), {"key": StructType, "generic_resolve": _field_type}))
 lower_getattr_generic(StructType)(_get)
 lower_setattr_generic(StructType)(_set)
-type_callable(operator.getitem)(lambda _: lambda run, index: run if isinstance(run, StructType) else None)
-lower_builtin(operator.getitem, StructType, types.Integer)(_item)
+type_callable(operator.getitem)(lambda _: lambda run, index: run.item if isinstance(run, RunType) else None)
+type_callable(operator.setitem)(
+    lambda _: lambda run, index, item: types.none if isinstance(run, RunType) else None
+)
+lower_builtin(operator.getitem, RunType, types.Integer)(_get_item)
+lower_builtin(operator.setitem, RunType, types.Integer, types.Any)(_set_item)
 copy_struct = intrinsic(_copy)  # copy_struct(target, source), for structs that hold no run
 clear_struct = intrinsic(_clear)
-
-S = TypeVar("S", bound=Struct)
-
-
-class Layout(Generic[S]):
-    """Where the runs of a struct lie.
-
-    `kept` and `scratch` give the length of each run, by dotted field name. Scratch runs hold nothing that
-    cannot be made again, and are not saved.
-    """
-
-    def __init__(self, head: type[S], kept: dict[str, int], scratch: dict[str, int]) -> None:
-        self.head = head
-        self.spans: dict[str, slice] = {}
-        fields = []
-        end = self.kept_size = ctypes.sizeof(head)
-        for path, length in (kept | scratch).items():
-            kind, offset = cast(Any, head), 0
-            for name in path.split("."):
-                kind, offset = kind.__annotations__[name], offset + getattr(kind, name).offset
-            start = -(-end // _CACHE_LINE) * _CACHE_LINE
-            end = start + length * ctypes.sizeof(_c_type(get_args(kind)[1]))
-            self.spans[path] = slice(start // 8, end // 8)
-            fields.append((offset // 8, start - offset))
-            if path in kept:
-                self.kept_size = end
-        self.size = end
-        self.fields, self.distances = np.array(fields).T
-
-
-class Block(Generic[S]):
-    """A struct and its runs in one zeroed piece of memory, which starts with `saved`."""
-
-    __slots__ = ("_bytes", "_words", "address", "head", "layout")
-
-    def __init__(self, layout: Layout[S], saved: bytes | memoryview | None = None) -> None:
-        memory = np.zeros(layout.size + _CACHE_LINE, np.uint8).data
-        start = ctypes.addressof(ctypes.c_char.from_buffer(memory))
-        memory = memory[-start % _CACHE_LINE :][: layout.size]
-        self.layout, self._bytes, self.address = layout, memory, start + -start % _CACHE_LINE
-        self.head, self._words = layout.head.from_buffer(memory), np.frombuffer(memory)
-        if saved is not None:
-            if len(saved) > layout.kept_size:
-                raise ValueError("the saved state is too large for its settings")
-            memory[: len(saved)] = saved
-        self._words.view(np.int64)[layout.fields] = layout.distances
-
-    def __getitem__(self, path: str) -> Floats:
-        return self._words[self.layout.spans[path]]
-
-    def saved(self) -> memoryview:
-        return self._bytes[: self.layout.kept_size]
-
-    def copy(self) -> Self:
-        return type(self)(self.layout, self.saved())

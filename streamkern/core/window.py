@@ -7,6 +7,7 @@ from streamkern.core.packs import LANES, fma, load, total, zeros
 from streamkern.core.structs import Run, Struct, struct
 
 LARGEST = 1e100  # squares and sums of squares of anything smaller stay finite
+LIGHTEST, HEAVIEST = 1e-50, 1e50  # weights
 HEADROOM = 16  # points that can be learnt between two chances to grow
 COLLAPSE = 1 / 256  # a running sum that shrinks by this much has lost digits to subtraction
 WATCHED_EVERY = 8
@@ -151,6 +152,6 @@ def watch(window: Window, error: float) -> None:
 
 
 @inlined
-def needs_care(window: Window) -> bool:
+def is_due_for_maintenance(window: Window) -> bool:
     """Whether Python must grow the ring or tune before more is learnt."""
     return window.count >= window.crowded or window.seen >= window.tuning_due

@@ -1,30 +1,49 @@
-"""What the two windowed models have in common, for Python and for the Smoother's rules to call."""
+"""What the windowed models have in common: the calls from Python, and their side of the rules' interface."""
 
-from streamkern.core import process, regression
-from streamkern.core.jit import by_model, compiled
-from streamkern.core.process import Process
-from streamkern.core.regression import Regression
-from streamkern.core.structs import Floats
-from streamkern.core.window import complete_point
+import math
+from typing import TYPE_CHECKING
 
-Windowed = Regression | Process
-LEARNT, WANTS_CARE, REFUSED = range(3)
+from streamkern.core.adaptive.beliefs import Outlook
+from streamkern.core.jit import compiled, inlined, per_model, spliced
+from streamkern.core.rules import model as interface
+from streamkern.core.rules.model import needs_maintenance
+from streamkern.core.rules.state import ALL, Rules
+from streamkern.core.structs import Floats, Struct
+from streamkern.core.window import HEAVIEST, LARGEST, LIGHTEST, Window, complete_point
 
-learn = by_model({Regression: regression.learn, Process: process.learn})
-empty = by_model({Regression: regression.empty, Process: process.empty})
-estimate = by_model({Regression: regression.estimate, Process: process.estimate})
-wants_care = by_model({Regression: regression.wants_care, Process: process.wants_care})
+MEAN, VARIANCE, SLOPE = 0, 1, 2  # how much a query works out; each includes those before it
+LEARNT, NEEDS_MAINTENANCE, REFUSED = range(3)
+_LEFT_BEHIND = 20.0  # noise deviations
 
 
-@compiled
+class Windowed(Struct):
+    """Has a `window`, and registers the next two functions, `restart` and `needs_maintenance`."""
+
+    if TYPE_CHECKING:
+        window: Window
+
+
+@per_model
+def learn(model: Windowed, y: float, w: float, t: float) -> None:
+    """Add `window.point` with target `y`, and evict what that pushes out."""
+    raise NotImplementedError
+
+
+@per_model
+def estimate(model: Windowed, detail: int) -> tuple[float, float, float, float]:
+    """The mean at `window.point`, its variance, the noise variance, and the slope along the first feature."""
+    raise NotImplementedError
+
+
+@spliced
 def learn_point(model: Windowed, y: float, w: float, t: float) -> int:
-    if not complete_point(model.window):
+    if not (abs(y) <= LARGEST and LIGHTEST <= w <= HEAVIEST and complete_point(model.window)):
         return REFUSED
     learn(model, y, w, t)
-    return WANTS_CARE if wants_care(model) else LEARNT
+    return NEEDS_MAINTENANCE if needs_maintenance(model) else LEARNT
 
 
-@compiled
+@spliced
 def estimate_point(model: Windowed, detail: int) -> tuple[float, float, float]:
     """The mean, its variance and the noise variance. The noise is negative if the point is refused."""
     if not complete_point(model.window):
@@ -34,13 +53,19 @@ def estimate_point(model: Windowed, detail: int) -> tuple[float, float, float]:
 
 
 @compiled
+def mean_at_point(model: Windowed) -> float:
+    """NaN if the point is refused."""
+    return estimate(model, MEAN)[0] if complete_point(model.window) else math.nan
+
+
+@compiled
 def learn_rows(model: Windowed, x: Floats, y: Floats, w: Floats, t: Floats, start: int) -> int:
-    """Learn from row `start` until the model wants care, and return the next row. `x` goes row by row."""
+    """Learn from row `start` until the model needs maintenance. Returns the next row. `x` is by rows."""
     window = model.window
     for row in range(start, len(y)):
         for feature in range(window.features):
             window.point[feature] = x[row * window.features + feature]
-        if learn_point(model, y[row], w[row], t[row]) == WANTS_CARE:
+        if learn_point(model, y[row], w[row], t[row]) == NEEDS_MAINTENANCE:
             return row + 1
     return len(y)
 
@@ -54,3 +79,48 @@ def estimate_rows(
         for feature in range(window.features):
             window.point[feature] = x[row * window.features + feature]
         means[row], variances[row], noises[row] = estimate_point(model, detail)
+
+
+@interface.predict.register(Windowed)
+@inlined
+def _predict(model: Windowed, _: Rules, time: float) -> Outlook:
+    model.window.point[0] = time
+    level, variance, _noise, slope = estimate(model, SLOPE)
+    return level, variance, slope
+
+
+@interface.noise.register(Windowed)
+@inlined
+def _noise(model: Windowed, _: Rules, time: float) -> float:
+    model.window.point[0] = time
+    return float(estimate(model, SLOPE)[2])
+
+
+@interface.learn.register(Windowed)
+@inlined
+def _learn_reading(model: Windowed, time: float, value: float) -> None:
+    model.window.point[0] = time
+    learn(model, value, 1.0, time)
+
+
+@interface.must_settle.register(Windowed)
+@inlined
+def _must_settle(model: Windowed, rules: Rules, readings_after: int, age: float) -> bool:
+    """Before the window moves past the reading. Offline, when the reading is at its centre."""
+    window = model.window
+    if rules.lag == ALL:
+        return age > 0.5 * window.span or readings_after >= window.limit >> 1
+    return age > window.span
+
+
+@interface.is_left_behind.register(Windowed)
+@inlined
+def _is_left_behind(model: Windowed, rules: Rules, time: float) -> bool:
+    """A surge can do that to a self-tuning model. With a lag, hindsight will make up for it."""
+    tracker = rules.tracker[0]
+    surging = tracker.surge != 0 or (rules.restarted != 0 and model.window.count < 8)
+    if rules.lag or not (surging and rules.tracked and model.window.watching):
+        return False
+    model.window.point[0] = time
+    apart = estimate(model, MEAN)[0] - tracker.belief.level
+    return bool(abs(apart) > _LEFT_BEHIND * tracker.deviation)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from streamkern.logs.cells.clocks import Clock, readable
-from streamkern.logs.formats.table import Chunk, Table, unique_names
+from streamkern.logs.cells.clocks import LogClock, readable
+from streamkern.logs.formats.table import Chunk, SourceTable, unique_names
 from streamkern.logs.names import loose
 from streamkern.logs.rows import keys_of
 
@@ -40,7 +40,7 @@ class Lookahead:
                 return
 
 
-def is_newest_first(clock: Clock, first: Chunk, by: list[str], *, patient: bool) -> bool:
+def is_newest_first(clock: LogClock, first: Chunk, by: list[str], *, patient: bool) -> bool:
     if not clock.columns:
         return False
     times = clock.read(first, trial=True)[0]
@@ -62,7 +62,7 @@ def bottom_up(chunks: list[Chunk]) -> Iterator[Chunk]:
         yield turned
 
 
-def respelt(chunk: Chunk, earlier: list[str], table: Table) -> Chunk:
+def respelt(chunk: Chunk, earlier: list[str], table: SourceTable) -> Chunk:
     """Give a later file the names of the one before, if it has no header or spells them differently."""
     names = list(chunk.columns)
     if not earlier or names == earlier:

@@ -6,10 +6,11 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from streamkern.logs.cells.clocks import NANOSECONDS, Clock, RowClock, Times
+from streamkern.declarations.times import CLOCK_UNITS
+from streamkern.logs.cells.clocks import LogClock, RowClock, Times
 from streamkern.logs.cells.numbers import NumberColumn, decimal_mark, holds_numbers
 from streamkern.logs.cells.text import trimmed
-from streamkern.logs.formats.table import Chunk, Table, excerpt
+from streamkern.logs.formats.table import Chunk, SourceTable, excerpt
 from streamkern.logs.names import find_column, is_counter_name, is_label_name, listed
 from streamkern.logs.options import LogError, ReadOptions, check_width
 from streamkern.logs.timing.finding import find_clock, is_spare_clock, refuse_clock_by_channel
@@ -20,12 +21,12 @@ _KEY_NAME = re.compile(r"(?i)(sensor|entity|device|station|node|channel|topic|se
 _TOPIC = re.compile(r"/?[^\W\d][\w-]+(/[\w .-]+)+")
 
 
-class Columns:
+class ColumnRoles:
     """The time, key and value columns of one table, chosen from its first chunk."""
 
-    def __init__(self, table: Table, first: Chunk, options: ReadOptions) -> None:
-        if options.time_unit not in (None, "excel", *NANOSECONDS):
-            raise LogError(f"--time-unit takes {listed([*NANOSECONDS, 'excel'], 'or')}")
+    def __init__(self, table: SourceTable, first: Chunk, options: ReadOptions) -> None:
+        if options.time_unit not in (None, "excel", *CLOCK_UNITS):
+            raise LogError(f"--time-unit takes {listed([*CLOCK_UNITS, 'excel'], 'or')}")
         self.names = list(first.columns)
         self._table, self._options = table, options
         self._sample = first.head(SAMPLE_ROWS)
@@ -50,7 +51,7 @@ class Columns:
         self.names, self._on_late_column = names, note
         self.values = {name: self.values.get(name) or self._reader_of(name, sample) for name in values}
 
-    def choose_clock(self, earlier: Clock | None) -> Clock:
+    def choose_clock(self, earlier: LogClock | None) -> LogClock:
         """The clock of the file before, if it reads this one too."""
         options, maker = self._options, self._maker
         if earlier and set(earlier.columns) <= set(self.names) and maker.reads(earlier):
@@ -95,7 +96,7 @@ class Columns:
         for wanted in self.awaited:
             find_column(wanted, self.names, "--value")
 
-    def likely_key(self, clock: Clock, times: Times) -> str | None:
+    def likely_key(self, clock: LogClock, times: Times) -> str | None:
         """A column that seems to name several sensors, whose rows would be smoothed as one."""
         count = len(self._sample)
         if self.by:

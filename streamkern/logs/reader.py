@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from streamkern.logs.arranging import Lookahead, bottom_up, is_newest_first, respelt
-from streamkern.logs.cells.clocks import ArrivalClock, Clock, DateClock, readable
+from streamkern.logs.cells.clocks import ArrivalClock, DateClock, LogClock, readable
 from streamkern.logs.cells.zones import LocalTime, zone_named
-from streamkern.logs.columns import SAMPLE_ROWS, Columns
+from streamkern.logs.columns import SAMPLE_ROWS, ColumnRoles
 from streamkern.logs.formats.detect import tables
 from streamkern.logs.formats.sources import Source
-from streamkern.logs.formats.table import Chunk, Table
+from streamkern.logs.formats.table import Chunk, SourceTable
 from streamkern.logs.names import listed
 from streamkern.logs.options import LogError, PathLike, ReadOptions
 from streamkern.logs.rows import Converter, Problems, Rows, resolving
@@ -20,8 +20,8 @@ from streamkern.logs.rows import Converter, Problems, Rows, resolving
 class Reader:
     """Iterate once for the rows. What was chosen is known when the first of them has come."""
 
-    clock: Clock
-    columns: Columns
+    clock: LogClock
+    columns: ColumnRoles
 
     def __init__(
         self,
@@ -112,7 +112,7 @@ class Reader:
         if text not in self.notes:
             self.notes.append(text)
 
-    def _read_table(self, source: Source, table: Table) -> Iterator[Rows]:
+    def _read_table(self, source: Source, table: SourceTable) -> Iterator[Rows]:
         unit = "record" if table.kind in ("JSON", "Parquet") else "line"
         place = f"{source.name}, {unit}" if len(self.sources) > 1 else unit
         self._chunks = Lookahead(table.chunks, is_pipe=source.live and not source.follow)
@@ -142,12 +142,14 @@ class Reader:
                 self.rows += len(rows)
                 yield rows
 
-    def _prepare(self, table: Table, first: Chunk) -> Converter:
+    def _prepare(self, table: SourceTable, first: Chunk) -> Converter:
         look = partial(self._look, first)
         earlier = self.clock if self._started and not table.corrects else None
-        columns = Columns(table, first, self.options)
+        columns = ColumnRoles(table, first, self.options)
         if self.options.stamps_arrival:
-            clock: Clock = ArrivalClock(lambda lines: table.arrivals.of(lines) if table.arrivals else lines)
+            clock: LogClock = ArrivalClock(
+                lambda lines: table.arrivals.of(lines) if table.arrivals else lines
+            )
         else:
             clock = resolving(partial(columns.choose_clock, earlier), first, look)
         if earlier and (clock.calendar != earlier.calendar or bool(clock.columns) != bool(earlier.columns)):
@@ -178,7 +180,7 @@ class Reader:
         return Converter(table, columns, clock, self.local_time, self.zoned, look)
 
     def _fix_columns(
-        self, columns: Columns, table: Table, first: Chunk, look: Callable[[], Iterator[Chunk]]
+        self, columns: ColumnRoles, table: SourceTable, first: Chunk, look: Callable[[], Iterator[Chunk]]
     ) -> None:
         """Find every column now, since a table that is being written cannot gain one."""
         table.sparse = False
@@ -193,7 +195,7 @@ class Reader:
         columns.fix(self.all_columns, list(columns.values), first, self._note)
 
     def _look(self, current: Chunk) -> Iterator[Chunk]:
-        """The chunks that may settle a doubt: whole files, and as much of a pipe as can be waited for."""
+        """The chunks that may settle an ambiguity: whole files, and what of a pipe can be waited for."""
         yield current
         yield from self._whole.scan()
         yield from self._chunks.peek()

@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamkern.logs.cells.clocks import Clock, Times, readable
-from streamkern.logs.cells.doubt import Doubt
+from streamkern.logs.cells.ambiguity import Ambiguity
+from streamkern.logs.cells.clocks import LogClock, Times, readable
 from streamkern.logs.cells.numbers import Floats
 from streamkern.logs.cells.stamps import Ints, Mask
 from streamkern.logs.cells.text import as_text, trimmed, unquoted
 from streamkern.logs.cells.zones import LocalTime
-from streamkern.logs.columns import Columns
-from streamkern.logs.formats.table import Chunk, Table, Unread, excerpt
+from streamkern.logs.columns import ColumnRoles
+from streamkern.logs.formats.table import Chunk, SourceTable, Unread, excerpt
 from streamkern.logs.names import counted
 from streamkern.logs.options import LogError
 
@@ -78,13 +78,13 @@ class Problems:
 
 
 def resolving(work: Callable[[], T], chunk: Chunk, scan: Callable[[], Iterable[Chunk]]) -> T:
-    """Do the work; where a cell is in doubt, look through the log and do it again."""
+    """Do the work; where a cell is ambiguous, look through the log and do it again."""
     while True:
         try:
             return work()
-        except Doubt as doubt:
-            if not doubt.settle(scan()):
-                raise LogError(f"line {chunk.lines[doubt.row]}: {doubt}") from None
+        except Ambiguity as ambiguity:
+            if not ambiguity.settle(scan()):
+                raise LogError(f"line {chunk.lines[ambiguity.row]}: {ambiguity}") from None
 
 
 def keys_of(chunk: Chunk, by: list[str]) -> tuple[list[str], Ints]:
@@ -106,9 +106,9 @@ def keys_of(chunk: Chunk, by: list[str]) -> tuple[list[str], Ints]:
 class Converter:
     """Converts the chunks of one table."""
 
-    table: Table
-    columns: Columns
-    clock: Clock
+    table: SourceTable
+    columns: ColumnRoles
+    clock: LogClock
     local_time: LocalTime | None
     zoned: bool
     scan: Callable[[], Iterable[Chunk]]
@@ -173,13 +173,13 @@ class Converter:
             placed = times.astype(np.int64)
             try:
                 placed[local] = self.local_time.to_utc(placed[local], keys, key_codes[local])
-            except Doubt as doubt:
-                doubt.row = int(local[doubt.row])
+            except Ambiguity as ambiguity:
+                ambiguity.row = int(local[ambiguity.row])
                 raise
             return placed, timed
         odd = timed & (zoned != self.zoned)
         if odd.sum() > max(1, len(chunk) // 1000):  # one here and there is a torn line
-            raise Doubt(
+            raise Ambiguity(
                 int(np.argmax(odd)), "some times have a zone and some none; give --tz", lambda _: False
             )
         return times, timed & ~odd

@@ -1,13 +1,40 @@
 """The Smoother's default model."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from threading import RLock
+from typing import Any, Self
 
-from streamkern.models.durations import Duration, seconds
+import numpy as np
+
+from streamkern.core.adaptive.bank import colour
+from streamkern.core.adaptive.learning import Tracker
+from streamkern.core.adaptive.members import MEMBERS
+from streamkern.core.blocks import Block, Layout
+from streamkern.core.tracking import Tracking
+from streamkern.declarations.times import Duration, seconds
+from streamkern.models import pickling
+from streamkern.models.model import Cost, Model, ModelState, arguments_of
+
+
+class AdaptiveState(ModelState):
+    """All that it learns is in the tracker, which the Smoother keeps."""
+
+    head = Tracking
+    answers_from_tracker = True
+    block = Block(Layout(Tracking, {}, {}))
+    cost = Cost(reading=0.4, size=0)
+
+    def __init__(self) -> None:
+        self.address = self.block.address
+
+    def save(self) -> dict[str, bytes]:
+        return {}
 
 
 @dataclass(frozen=True)
-class Adaptive:
+class Adaptive(Model):
     """Gaussian processes in time, at many time scales at once, weighted by how well each is predicting.
 
     It needs no settings: it learns the noise and the time scale as readings come, and follows them when they
@@ -33,5 +60,22 @@ class Adaptive:
         `timescale` that readings are now averaged over."""
         return self._learnt()
 
-    def __reduce__(self) -> tuple[type["Adaptive"], tuple[Duration | None]]:
-        return Adaptive, (self.timescale,)
+    def new_state(self) -> AdaptiveState:
+        return AdaptiveState()
+
+    def showing(self, state: Any, lock: RLock, tracker: Callable[[], Tracker]) -> Self:
+        twin = replace(self)
+        object.__setattr__(twin, "_learnt", lambda: _learnt_by(tracker()))
+        return twin
+
+    def __getstate__(self) -> bytes:
+        return pickling.packed(self, arguments_of(self), {}, {})
+
+    def __setstate__(self, saved: bytes) -> None:
+        vars(self).update(pickling.unpacked(self, saved)[0])
+
+
+def _learnt_by(tracker: Tracker) -> dict[str, float]:
+    speed = math.exp(np.log([member.speed for member in MEMBERS]) @ np.array(tracker.bank.weight))
+    noise = tracker.deviation**2 * colour(tracker.bank)
+    return {"noise": noise, "correlation": tracker.bank.correlation, "timescale": tracker.unit / speed}

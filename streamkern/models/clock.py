@@ -1,7 +1,7 @@
 """Times of every kind, as the floats that the arithmetic works on."""
 
 from collections.abc import Sequence
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
 
@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from streamkern.core.rules.state import NOT_WHOLE
 from streamkern.core.structs import Floats
 from streamkern.core.window import LARGEST
+from streamkern.declarations.times import EPOCH, EPOCH_UTC
 
-EPOCH = datetime(1970, 1, 1)
-EPOCH_UTC = EPOCH.replace(tzinfo=UTC)
 _EXACT = 2**52  # floats hold every whole number up to here, with room to spare
 _NUMBERS = {float, int, np.float64, np.int64}
 _NANOSECONDS = np.dtype("M8[ns]")
@@ -99,6 +98,14 @@ class Clock(NamedTuple):
             return cls(True, stamp)
         plain = _plain(time)
         return cls(False, plain if isinstance(plain, int) and abs(plain) > _EXACT else 0)
+
+    @classmethod
+    def saved(cls, named: dict[str, Any] | None) -> Self | None:
+        """From `named`, or from None for a clock that has not started."""
+        return None if named is None else cls(bool(named["calendar"]), named["origin"])
+
+    def named(self) -> dict[str, Any]:
+        return {"calendar": self.calendar, "origin": self.origin}
 
     def _refuse(self, time: Any) -> TypeError:
         clock = "calendar times" if self.calendar else "numbers"

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
+from streamkern.core.blocks import Block
 from streamkern.core.jit import entry
 from streamkern.core.leave_one_out import leave_one_out
 from streamkern.core.regression import Regression
-from streamkern.core.structs import Block, Floats
+from streamkern.core.structs import Floats
 from streamkern.models.points import Points
 from streamkern.models.tuning import Objective
 
@@ -22,7 +23,7 @@ class CrossValidation(Objective):
     def __init__(self, block: Block[Regression], points: Points, scales: Floats, thorough: bool) -> None:
         features, count = points.x.shape
         self.scales, self.lengths = scales, np.ones(features)
-        self.doubt, self.shared = np.full(features, 0.7), 2.0 if features == 1 else 1.0
+        self.prior_std, self.shared = np.full(features, 0.7), 2.0 if features == 1 else 1.0
         self.lowest, self.highest = np.full(features, -12.0), np.full(features, 6.0)
         sweep = count * (features + block.head.terms**2)
         probes = min(count, 5000 if thorough else min(1000, max(64, 30_000_000 // sweep)))

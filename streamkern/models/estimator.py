@@ -1,53 +1,109 @@
 """The river interface of the windowed models."""
 
 import copy
+import math
 from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from threading import RLock
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
 from river import base
 
-from streamkern.core.regression import MEAN, VARIANCE
-from streamkern.models.engine import Engine
-from streamkern.models.features import as_frame, many_rows
+from streamkern.core.windowed import MEAN, NEEDS_MAINTENANCE, REFUSED, VARIANCE
+from streamkern.models.batches import estimate_rows, learn_table
+from streamkern.models.features import Features, as_float, as_frame, many_rows, one_row
+from streamkern.models.model import arguments_of, parameters
+from streamkern.models.pickling import Learnt, Persistent
+from streamkern.models.windowed import WindowedState
+from streamkern.stored.migration import Part
 
 if TYPE_CHECKING:
     from river import proba
 
-E = TypeVar("E", bound=Engine)
+S = TypeVar("S", bound=WindowedState)
 
 
-class Windowed(base.Estimator, Generic[E]):
-    """An estimator over an `Engine`. Changing a setting keeps the window and works the rest out anew."""
+class WindowedEstimator(Persistent, base.Estimator, Generic[S]):
+    """Changing a setting keeps the window and works the rest out anew.
 
-    _engine: E
+    Even a prediction writes to the state, so every call takes the lock.
+    """
+
+    __slots__ = ("_state",)
+    _state: S
 
     @abstractmethod
-    def _new_engine(self) -> E:
-        """An empty engine with the estimator's settings. Raises if one is wrong."""
+    def new_state(self) -> S: ...
+
+    def _start(self) -> None:
+        super()._start()
+        self._state = self.new_state()
+
+    def _save(self) -> tuple[Learnt, Mapping[str, Part]]:
+        features = self._state.features
+        return {"features": (features.names, features.sequence, features.positional)}, self._state.save()
+
+    def _load(self, learnt: Learnt, parts: Mapping[str, Part]) -> None:
+        self._state.load(parts, Features(*learnt["features"]))
+
+    def _with(self, settings: dict[str, Any]) -> Self:
+        """One with these settings changed, and as yet no state."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self) | settings)
+        return twin
+
+    def showing(self, state: S, lock: RLock, tracker: Callable[[], Any]) -> Self:
+        twin = self._with({})
+        twin._state, twin._lock, state.in_smoother = state, lock, True
+        return twin
 
     @property
     def tuned(self) -> dict[str, Any]:
         """The settings in force, given or learnt, in the data's units."""
-        return self._engine.tuned()
+        with self._lock:
+            return self._state.tuned()
 
     def tune(self) -> None:
         """Optimise the learnt settings on the present window, at once and to convergence."""
-        self._engine.tune()
+        with self._lock:
+            self._state.tune()
+
+    def learn_one(self, x: Any, y: Any, w: float = 1.0, t: Any = None) -> None:
+        """Learn a point: `x` is a dict, a number or a sequence, `w` its weight, `t` its time (for `span`)."""
+        if type(y) is not float or type(w) is not float:
+            y, w = as_float(y, "y"), as_float(w, "w")
+        try:
+            self._lock.acquire()
+            state = self._state
+            if state.is_plain and state.take(x):
+                outcome = state.learn_point(state.address, y, w, 0.0)
+            elif t is not None and state.clock is not None and state.take(x):
+                outcome = state.learn_point(state.address, y, w, state.clock.read(t)[0])
+            else:
+                outcome = REFUSED
+            if not outcome:
+                return
+            if outcome == NEEDS_MAINTENANCE:
+                state.maintain()
+            else:  # the quick way takes only a good point that is like those before
+                learn_table(state, one_row(x), [y], [w], None if t is None else [t])
+        finally:
+            self._lock.release()
 
     @property
     def _mutable_attributes(self) -> set[str]:
-        return set(self._get_params())
+        return set(parameters(type(self)))
 
     def _change(self, settings: dict[str, Any]) -> None:
-        trial = copy.copy(self)
-        vars(trial).update(settings)
-        engine = trial._new_engine()
-        engine.take_over(self._engine)
-        vars(self).update(settings, _engine=engine)
+        with self._lock:
+            state = self._with(settings).new_state()
+            state.take_over(self._state)
+            vars(self).update(settings)
+            self._state = state
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if not name.startswith("_") and "_engine" in vars(self) and name in self._mutable_attributes:
+        if not name.startswith("_") and hasattr(self, "_state") and name in self._mutable_attributes:
             self._change({name: value})
         else:
             super().__setattr__(name, value)
@@ -59,47 +115,64 @@ class Windowed(base.Estimator, Generic[E]):
 
     def clone(self, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Self:
         if not include_attributes:
-            return type(self)(**copy.deepcopy(self._get_params() | (new_params or {})))
+            return type(self)(**copy.deepcopy(arguments_of(self) | (new_params or {})))
         twin = copy.deepcopy(self)
         if new_params:
             twin.mutate(new_params)
         return twin
 
 
-class WindowedRegressor(Windowed[E], base.Regressor):
-    def learn_one(self, x: Any, y: float, w: float = 1.0, t: Any = None) -> None:
-        """Learn a point: `x` is a dict, a number or a sequence, `w` its weight, `t` its time (for `span`)."""
-        self._engine.learn_one(x, y, w, t)
-
+class WindowedRegressor(WindowedEstimator[S], base.Regressor):
     def predict_one(self, x: Any, t: Any = None) -> float:
         """The fit at `x`. `t` is ignored; river passes it."""
-        return self._engine.estimate_one(x, MEAN)[0]
+        try:
+            self._lock.acquire()
+            state = self._state
+            if state.take(x) and (mean := state.mean_at_point(state.address)) == mean:
+                return mean  # type: ignore[no-any-return]
+            return state.estimate_one(x, MEAN)[0]
+        finally:
+            self._lock.release()
 
     def predict_dist_one(self, x: Any, t: Any = None) -> "proba.Gaussian":
         """The distribution of the next observation at `x`, noise included."""
-        from river import proba  # takes a second to import
-
-        mean, variance, noise = self._engine.estimate_one(x, VARIANCE)
-        unknown = self._engine.knows_no_spread()
-        return proba.Gaussian._from_state(
-            n=1, m=mean, var=1e300 if unknown else min(variance + noise, 1e300), ddof=0
-        )
+        with self._lock:
+            mean, variance, noise = self._state.estimate_one(x, VARIANCE)
+            unknown = self._state.knows_no_spread()
+        return gaussian(mean, 1e300 if unknown else min(variance + noise, 1e300))
 
     def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None) -> None:
         """Learn the rows of an array or a data frame in order, exactly as `learn_one` would."""
-        self._engine.learn_table(many_rows(X), y, w, t)
+        with self._lock:
+            learn_table(self._state, many_rows(X), y, w, t)
 
     def predict_many(self, X: Any, return_std: bool = False, include_noise: bool = False) -> Any:
         """The fit at each row, and with `return_std` its standard deviation too.
 
         A data frame or a series gives series of its own kind, with its index. Anything else gives arrays.
         """
-        means, variances, noises = self._engine.estimate_many(X, VARIANCE if return_std else MEAN)
+        with self._lock:
+            state = self._state
+            rows = state.features.arranged(X)
+            means, variances, noises = estimate_rows(state, rows, VARIANCE if return_std else MEAN)
+            if state.knows_no_spread():
+                variances[:] = np.inf
         if not return_std:
             return like_rows(X, means)
-        if self._engine.knows_no_spread():
-            variances[:] = np.inf
         return like_rows(X, means), like_rows(X, np.sqrt(variances + noises if include_noise else variances))
+
+
+def gaussian(mean: float, variance: float) -> "proba.Gaussian":
+    """river's Gaussian can only be taught. Two light points far out give it a variance, and move no mean."""
+    from river import proba  # takes a second to import
+
+    found = proba.Gaussian()
+    found.update(mean, 2.0)  # its variance divides by the weight less 1
+    if variance > 0:
+        reach = max(math.sqrt(variance) * 2.0**500, abs(mean))
+        for offset in reach, -reach:
+            found.update(mean + offset, 0.5 * (variance / reach) / reach)
+    return found
 
 
 def like_rows(rows: Any, values: Any) -> Any:

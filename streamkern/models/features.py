@@ -1,15 +1,18 @@
 """Features by name or by position, from dicts, sequences, arrays and data frames."""
 
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+import struct
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
 
 from streamkern.core.structs import Floats
 from streamkern.core.window import LARGEST
-from streamkern.models.durations import Duration, seconds
+from streamkern.declarations.times import Duration, seconds
 
 MAX_FEATURES = 2000
 PerFeature = Duration | Sequence[Duration] | Mapping[Any, Duration] | Floats
@@ -184,6 +187,10 @@ class Features:
                 values[:, self.columns[name]] = column
         return values
 
+    def arranged(self, rows: Any) -> Floats:
+        """The same for queries in any form."""
+        return self.arrange(self.named(many_rows(rows, self)))
+
     def spread(self, setting: Any, name: str) -> list[float]:
         """A setting from `per_feature` as one value for each column; NaN where it is to be learnt."""
         if isinstance(setting, list) and self:
@@ -207,6 +214,40 @@ class Features:
         if len(self) <= 1:
             return values[0] if values else 1.0
         return tuple(values) if self.positional else dict(zip(self.names, values, strict=True))
+
+
+def quick_writer(features: Features, point: Any) -> Callable[[Any], bool]:
+    """A function that puts x into the floats `point` if it has just these features, as plain numbers."""
+    names, width, positional = features.names, len(features), features.positional
+    write, pick = partial(struct.Struct(f"{width}d").pack_into, point, 0), itemgetter(*names or [None])
+
+    def take_one(x: Any) -> bool:
+        kind = type(x)
+        try:
+            if kind is float or kind is int or kind is np.float64:
+                point[0] = x
+            elif kind is dict and len(x) == 1:
+                point[0] = pick(x)
+            else:
+                return take_several(x)
+        except (KeyError, OverflowError, TypeError, ValueError):
+            return False
+        return True
+
+    def take_several(x: Any) -> bool:
+        kind = type(x)
+        try:
+            if kind is dict and len(x) == width:
+                write(*pick(x))
+            elif positional and (kind is list or kind is tuple or (kind is np.ndarray and x.ndim == 1)):
+                write(*x)
+            else:
+                return False
+        except (KeyError, OverflowError, struct.error):
+            return False
+        return True
+
+    return take_one if width == 1 else take_several
 
 
 def per_feature(setting: PerFeature | None, name: str) -> float | list[float] | dict[Hashable, float] | None:

@@ -1,12 +1,15 @@
 """Gaussian process regression over a sliding window."""
 
-from streamkern.kernels import Kernel
-from streamkern.models.durations import Duration
+from typing import Any, Self
+
+from streamkern.declarations.times import Duration
+from streamkern.kernels import RBF, Kernel
 from streamkern.models.estimator import WindowedRegressor
-from streamkern.models.process_engine import ProcessEngine
+from streamkern.models.model import Model
+from streamkern.models.process import ProcessState
 
 
-class GaussianProcess(WindowedRegressor[ProcessEngine]):
+class GaussianProcess(WindowedRegressor[ProcessState], Model):
     """The exact Gaussian process on the latest points.
 
     The mean is m + k*ᵀ (K + noise·I)⁻¹ (y − m), and the variance k** − k*ᵀ (K + noise·I)⁻¹ k*. A point that
@@ -49,11 +52,16 @@ class GaussianProcess(WindowedRegressor[ProcessEngine]):
         self.mean = mean
         self.window = window
         self.span = span
-        self._engine = self._new_engine()
+        self._start()
 
-    def _new_engine(self) -> ProcessEngine:
-        return ProcessEngine(self.kernel, self.noise, self.mean, self.window, self.span)
+    @classmethod
+    def from_settings(cls, **settings: Any) -> Self:
+        return cls(RBF(settings.pop("bandwidth", None)), **settings)
+
+    def new_state(self) -> ProcessState:
+        return ProcessState(self.kernel, self.noise, self.mean, self.window, self.span)
 
     def log_marginal_likelihood(self) -> float:
         """log p(y | x) of the window under the settings in force."""
-        return self._engine.log_evidence()
+        with self._lock:
+            return self._state.log_evidence()

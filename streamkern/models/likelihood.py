@@ -13,7 +13,7 @@ from streamkern.models.points import Points
 from streamkern.models.tuning import Objective
 
 if TYPE_CHECKING:
-    from streamkern.models.process_engine import ProcessEngine
+    from streamkern.models.process import ProcessState
 
 _SLIPS_TO_A_LENGTH = 1000.0  # so many that the feature is all but ignored
 
@@ -23,40 +23,38 @@ class Evidence(Objective):
 
     _PRIORS = (("variance", 2.0, -14.0, 9.0), ("lengthscale", 1.0, -12.0, 8.0), ("noise", 3.0, -18.0, 5.0))
 
-    def __init__(self, engine: "ProcessEngine", points: Points) -> None:
-        self._engine, self._learnt, self._settings = engine, engine.learnt, engine.settings.copy()
-        self._block = engine._lay(points, compute=False, room=len(points))
+    def __init__(self, state: "ProcessState", points: Points) -> None:
+        self._state, self._learnt, self._settings = state, state.learnt, state.settings.copy()
+        self._block = state.lay(points, compute=False, room=len(points))
         self._points, self._factorised = points, False
-        names = [label[0] for label, learnt in zip(engine.given, self._learnt, strict=True) if learnt]
+        names = [label[0] for label, learnt in zip(state.given, self._learnt, strict=True) if learnt]
         priors = {name: values for name, *values in self._PRIORS}
         self.shared = 1.0
         self._noisy = np.array([{"variance": -1.5, "noise": 2.0}.get(name, 0.0) for name in names])
         # A factorisation, and the Python around it, which counts in a small window.
-        self.price = engine.count / 8 + 200_000 / (engine.count**2 + 1000)
-        self.doubt, self.lowest, self.highest = np.array([priors[name] for name in names]).T
+        self.price = state.count / 8 + 200_000 / (state.count**2 + 1000)
+        self.prior_std, self.lowest, self.highest = np.array([priors[name] for name in names]).T
         self.scales, self.lengths = (
-            engine._scales(points)[self._learnt],
+            state.scales(points)[self._learnt],
             np.array([name == "lengthscale" for name in names], float),
         )
-        least = self._as_lengths(
-            _SLIPS_TO_A_LENGTH * points.feature_slips(engine.block.head.window.seen), 0.0
-        )
+        least = self._as_lengths(_SLIPS_TO_A_LENGTH * points.feature_slips(state.block.head.window.seen), 0.0)
         self.scales, self.lowest = np.maximum(self.scales, least), np.where(least > 0, 0.0, self.lowest)
 
     def _as_lengths(self, by_feature: Floats, other: float) -> Floats:
         """For each learnt setting, its feature's value if it is a distance along one."""
         values = np.full(len(self._settings), other)
-        for part, row in zip(self._engine.parts, self._engine._by_part(values), strict=True):
+        for part, row in zip(self._state.parts, self._state.by_part(values), strict=True):
             row[1:] = other if isinstance(part, kernels.Periodic) else by_feature
         return values[self._learnt]
 
     def starts(self) -> list[Floats]:
         """Also one where most is noise, lest a very short lengthscale be left to stand in for it; and for
         each of several parts, one where that part is faint and slow."""
-        starts, parts = [*super().starts(), self._noisy], len(self._engine.parts)
+        starts, parts = [*super().starts(), self._noisy], len(self._state.parts)
         for part in range(parts if parts > 1 else 0):
             z = np.zeros(len(self._settings))
-            row = self._engine._by_part(z)[part]
+            row = self._state.by_part(z)[part]
             row[0], row[1:] = -3.0, 1.0
             starts.append(z[self._learnt])
         return starts
@@ -67,8 +65,8 @@ class Evidence(Objective):
     def cost(self, settings: Floats) -> float:
         if not (self._factorised and np.array_equal(self._settings[self._learnt], settings)):
             self._settings[self._learnt], self._factorised = settings, True
-            self._engine._write_settings(self._block, self._settings)
-            self._engine._compute(self._block)
+            self._state.write_settings(self._block, self._settings)
+            self._state.rebuild(self._block)
         return -float(entry(process.log_evidence)(self._block.address))
 
     def derivatives(self, settings: Floats) -> tuple[float, Floats, Floats]:

@@ -3,13 +3,14 @@
 from typing import Any
 
 from streamkern.core.structs import Floats
-from streamkern.models.durations import Duration
+from streamkern.declarations.times import Duration
 from streamkern.models.estimator import WindowedRegressor
 from streamkern.models.features import PerFeature
-from streamkern.models.regression_engine import RegressionEngine
+from streamkern.models.model import Model
+from streamkern.models.regression import RegressionState
 
 
-class NadarayaWatson(WindowedRegressor[RegressionEngine]):
+class NadarayaWatson(WindowedRegressor[RegressionState], Model):
     """Nadaraya-Watson regression, y(x) = Σ K(x, xᵢ) yᵢ / Σ K(x, xᵢ), over the latest points.
 
     With one feature and the Gaussian kernel, learning a point and predicting near the data take constant
@@ -59,13 +60,14 @@ class NadarayaWatson(WindowedRegressor[RegressionEngine]):
         self.window = window
         self.span = span
         self.grid = grid
-        self._engine = self._new_engine()
+        self._start()
 
-    def _new_engine(self) -> RegressionEngine:
-        return RegressionEngine(
+    def new_state(self) -> RegressionState:
+        return RegressionState(
             self.bandwidth, self.kernel, self.window, self.span, self.cutoff, self.degree, self.grid
         )
 
     def predict_grid(self) -> Floats:
         """The fit at each point of `grid`."""
-        return self._engine.estimate_grid()
+        with self._lock:
+            return self._state.estimate_grid()

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from streamkern.core.structs import Floats
+from streamkern.core.window import HEAVIEST, LIGHTEST
 from streamkern.models.features import as_floats, refuse_large
 
 
@@ -88,7 +89,7 @@ def checked_targets(y: Any, rows: int) -> Floats:
 
 def checked_weights(w: Any, rows: int) -> Floats:
     weights = _column(np.full(rows, 1.0 if w is None else w) if np.ndim(w) == 0 else w, "w", rows)
-    if (bad := ~((weights == 0) | ((weights >= 1e-50) & (weights <= 1e50)))).any():
+    if (bad := ~((weights == 0) | ((weights >= LIGHTEST) & (weights <= HEAVIEST)))).any():
         raise ValueError(f"w must be 0, or from 1e-50 to 1e50, not {weights[bad][0]}")
     return weights
 

@@ -21,8 +21,8 @@ class Objective(ABC):
     """
 
     scales: Floats
-    doubt: Floats  # the prior's standard deviation
-    shared: float  # and that of the lengths' shared stretch
+    prior_std: Floats
+    shared: float  # and the prior's standard deviation of the lengths' shared stretch
     lowest: Floats
     highest: Floats
     lengths: Floats  # 1 where the setting is a bandwidth or a lengthscale, else 0
@@ -58,10 +58,10 @@ class Objective(ABC):
 
     def _split(self, z: Floats) -> tuple[Floats, float, Floats, Floats]:
         """The shared stretch's derivative by z and its value; departures from it, and their tails' relief."""
-        pull = self.lengths * (self.shared / self.doubt) ** 2
+        pull = self.lengths * (self.shared / self.prior_std) ** 2
         pull /= 1.0 + pull.sum()
         stretch = float((pull * z).sum())
-        apart = (z - stretch * self.lengths) / self.doubt
+        apart = (z - stretch * self.lengths) / self.prior_std
         return pull, stretch, apart, np.sqrt(1.0 + self.lengths * apart * apart)
 
     def prior(self, z: Floats) -> float:
@@ -71,7 +71,7 @@ class Objective(ABC):
     def precision(self, z: Floats) -> Floats:
         """P such that P z is the prior's gradient. It stands in for the Hessian too."""
         pull, _, _, relief = self._split(z)
-        weights = 1.0 / (self.doubt * self.doubt * relief)
+        weights = 1.0 / (self.prior_std * self.prior_std * relief)
         tied = weights * self.lengths
         cross = pull[:, None] * (0.5 * (tied.sum() + self.shared**-2) * pull - tied)
         return np.asarray(np.diag(weights) + cross + cross.T)
@@ -134,7 +134,7 @@ def _follow_ridge(objective: Objective, best: Descent) -> Descent:
 
 def optimise(objective: Objective, settings: Floats) -> Floats:
     """Search to convergence from every start, with next to no prior."""
-    objective.doubt, objective.shared = 30.0 * objective.doubt, 30.0 * objective.shared
+    objective.prior_std, objective.shared = 30.0 * objective.prior_std, 30.0 * objective.shared
     places = [objective.place(settings), *objective.starts(), *objective.fine_starts()]
     best = min((descend(objective, start, 60, 1e-3) for start in places), key=lambda found: found.cost)
     best = _follow_ridge(objective, best)

@@ -2,11 +2,10 @@
 
 from river import base
 
-from streamkern.pipeline.sensors import Row, Sensors
-from streamkern.smoother.trials import surprise
+from streamkern.pipeline.piece import PerStream, Row
 
 
-class SmoothAnomalyDetector(Sensors, base.AnomalyDetector):
+class SmoothAnomalyDetector(PerStream, base.AnomalyDetector):
     """Scores a row, from 0 to 1, by how unlikely its least likely reading is.
 
     For a reading z standard deviations from its forecast, noise included, the score is P(|T| < z) with T
@@ -31,6 +30,10 @@ class SmoothAnomalyDetector(Sensors, base.AnomalyDetector):
     """
 
     def score_one(self, x: Row) -> float:
-        return max(
-            [surprise(smoother, time, value) for _, smoother, time, value in self._trials(x)], default=0.0
-        )
+        try:
+            self._lock.acquire()
+            return max(
+                [smoother.surprise(time, value) for _, smoother, time, value in self._trials(x)], default=0.0
+            )
+        finally:
+            self._lock.release()

@@ -1,16 +1,19 @@
 """Class probabilities from kernel weights."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from river import base
 
-from streamkern.models.durations import Duration
-from streamkern.models.estimator import Windowed, like_rows, like_table
+from streamkern.declarations.times import Duration
+from streamkern.models.batches import learn_table
+from streamkern.models.estimator import WindowedEstimator, like_rows, like_table
 from streamkern.models.features import PerFeature, is_absent, many_rows
-from streamkern.models.regression_engine import RegressionEngine
+from streamkern.models.pickling import Learnt
+from streamkern.models.regression import RegressionState
+from streamkern.stored.migration import Part
 
 _FEWEST_CLASSES_KEPT = 1000
 
@@ -30,7 +33,7 @@ def _labels(y: Any) -> Iterable[Any]:
     return y.to_list() if hasattr(y, "to_list") else y.tolist() if hasattr(y, "tolist") else y
 
 
-class KernelClassifier(Windowed[RegressionEngine], base.Classifier):
+class KernelClassifier(WindowedEstimator[RegressionState], base.Classifier):
     """The Nadaraya-Watson estimate of each class's probability, over the latest points.
 
     P(c | x) = Σ K(x, xᵢ) [yᵢ = c] / Σ K(x, xᵢ). One sweep of the window serves all classes, however many.
@@ -51,6 +54,8 @@ class KernelClassifier(Windowed[RegressionEngine], base.Classifier):
     ({'low': 0.5, 'high': 0.5}, 'high')
     """
 
+    __slots__ = ("_numbers",)
+
     def __init__(
         self,
         bandwidth: PerFeature | None = None,
@@ -63,13 +68,22 @@ class KernelClassifier(Windowed[RegressionEngine], base.Classifier):
         self.kernel = kernel
         self.window = window
         self.span = span
-        self._numbers: dict[Hashable, int] = {}  # by label, counting from 0 in the dict's order
-        self._engine = self._new_engine()
+        self._start()
 
-    def _new_engine(self) -> RegressionEngine:
-        engine = RegressionEngine(self.bandwidth, self.kernel, self.window, self.span, classifies=True)
-        engine.block.head.classes = len(self._numbers)
-        return engine
+    def new_state(self) -> RegressionState:
+        return RegressionState(self.bandwidth, self.kernel, self.window, self.span, classifies=True)
+
+    def _start(self) -> None:
+        super()._start()
+        self._numbers: dict[Hashable, int] = {}  # by label, counting from 0 in the dict's order
+
+    def _save(self) -> tuple[Learnt, Mapping[str, Part]]:
+        learnt, parts = super()._save()
+        return learnt | {"classes": list(self._numbers)}, parts
+
+    def _load(self, learnt: Learnt, parts: Mapping[str, Part]) -> None:
+        super()._load(learnt, parts)
+        self._numbers = {label: number for number, label in enumerate(learnt["classes"])}
 
     @property
     def _multiclass(self) -> bool:
@@ -82,71 +96,79 @@ class KernelClassifier(Windowed[RegressionEngine], base.Classifier):
             pass
         _check_label(label)
         self._numbers[label] = len(self._numbers)
-        self._engine.block.head.classes = len(self._numbers)
+        self._state.block.head.classes = len(self._numbers)
         return self._numbers[label]
 
     @contextmanager
     def _admitting_classes(self) -> Iterator[None]:
         """Take back the new classes of a call that learns nothing."""
-        known, seen = len(self._numbers), self._engine.block.head.window.seen
+        known, seen = len(self._numbers), self._state.block.head.window.seen
         try:
             yield
         finally:
-            while len(self._numbers) > known and self._engine.block.head.window.seen == seen:
+            while len(self._numbers) > known and self._state.block.head.window.seen == seen:
                 self._numbers.popitem()
-            if len(self._numbers) > max(_FEWEST_CLASSES_KEPT, 2 * self._engine.count):
+            if len(self._numbers) > max(_FEWEST_CLASSES_KEPT, 2 * self._state.count):
                 self._forget_absent_classes()
-            self._engine.block.head.classes = len(self._numbers)
+            self._state.block.head.classes = len(self._numbers)
 
     def _forget_absent_classes(self) -> None:
         """Bounds the memory where new classes never stop coming."""
-        labels, targets, slots = list(self._numbers), self._engine.block["window.y"], self._engine.slots()
+        labels, targets, slots = list(self._numbers), self._state.block["window.y"], self._state.slots()
         present, targets[slots] = np.unique(targets[slots], return_inverse=True)
         self._numbers = {labels[int(old)]: new for new, old in enumerate(present)}
 
     def learn_one(self, x: Any, y: Any, w: float = 1.0, t: Any = None) -> None:
         """Learn a point: `y` is any hashable label, `w` its weight, `t` its time (for `span`)."""
-        try:
-            number = self._numbers.get(y)
-        except TypeError:  # unhashable, which `_number` explains
-            number = None
-        if number is not None:
-            self._engine.learn_one(x, number, w, t)
-        else:
-            with self._admitting_classes():
-                self._engine.learn_one(x, self._number(y), w, t)
+        with self._lock:
+            try:
+                number = self._numbers.get(y)
+            except TypeError:  # unhashable, which `_number` explains
+                number = None
+            if number is not None:
+                WindowedEstimator.learn_one(self, x, float(number), w, t)
+            else:
+                with self._admitting_classes():
+                    super().learn_one(x, self._number(y), w, t)
 
     def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None) -> None:
         """Learn the rows of an array or a data frame in order, as `learn_one` would."""
-        with self._admitting_classes():
-            self._engine.learn_table(many_rows(X), [self._number(label) for label in _labels(y)], w, t)
+        with self._lock, self._admitting_classes():
+            learn_table(self._state, many_rows(X), [self._number(label) for label in _labels(y)], w, t)
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
         """The probability of each class seen; empty before any data."""
-        if not self._numbers:
-            return {}
-        return dict(zip(self._numbers, self._engine.class_shares(x).tolist(), strict=True))
+        try:
+            self._lock.acquire()
+            if not self._numbers:
+                return {}
+            return dict(zip(self._numbers, self._state.class_shares(x).tolist(), strict=True))
+        finally:
+            self._lock.release()
 
-    def _shares(self, X: Any) -> Any:
-        features = self._engine.features
-        rows = features.arrange(features.named(many_rows(X, features)))
-        shares = np.empty((len(rows), len(self._numbers)))
-        for index, row in enumerate(rows.tolist() if self._numbers else ()):
-            shares[index] = self._engine.class_shares(dict(zip(features.names, row, strict=True)))
-        return shares
+    def _shares(self, X: Any) -> tuple[list[Any], Any]:
+        """The labels, and each row's share of each."""
+        with self._lock:
+            features = self._state.features
+            rows = features.arranged(X)
+            shares = np.empty((len(rows), len(self._numbers)))
+            for index, row in enumerate(rows.tolist() if self._numbers else ()):
+                shares[index] = self._state.class_shares(dict(zip(features.names, row, strict=True)))
+            return self.classes, shares
 
     @property
     def classes(self) -> list[Any]:
         """The labels, in the order of the columns of `predict_proba_many`."""
-        return list(self._numbers)
+        with self._lock:
+            return list(self._numbers)
 
     def predict_proba_many(self, X: Any) -> Any:
         """A column for each of `classes`: a frame of X's kind, with its index, or else an array."""
-        return like_table(X, self.classes, self._shares(X))
+        return like_table(X, *self._shares(X))
 
     def predict_many(self, X: Any) -> Any:
         """The likeliest class of each row: a series of X's kind, with its index, or else an array."""
-        shares, labels = self._shares(X), self.classes
+        labels, shares = self._shares(X)
         best = [labels[number] for number in shares.argmax(axis=1)] if labels else [None] * len(shares)
         alike = len(set(map(type, labels))) == 1 and np.isscalar(labels[0])
         return like_rows(X, np.array(best) if alike else np.fromiter(best, object, len(best)))

@@ -7,12 +7,12 @@ from typing import Any
 from river import base
 
 from streamkern.core.window import LARGEST
+from streamkern.declarations.estimates import COMPUTED
 from streamkern.models.features import is_absent
-from streamkern.pipeline.sensors import FLOATS, Row, Sensors
-from streamkern.smoother.trials import peek
+from streamkern.pipeline.piece import FLOATS, PerStream, Row
 
 
-class SmoothFeatures(Sensors, base.Transformer):
+class SmoothFeatures(PerStream, base.Transformer):
     """Adds `<name>_smooth`, `<name>_std` and `<name>_slope` for each feature that it smooths.
 
     `transform_one` gives the estimate from all readings learnt so far and the one in `x`, and changes
@@ -55,10 +55,11 @@ class SmoothFeatures(Sensors, base.Transformer):
             for name, value in x.items()
             if (math.isfinite(value) if isinstance(value, FLOATS) else not self._may_be_a_gap(name, value))
         }
-        for name, smoother, time, value in self._trials(x):
-            if not abs(value) <= LARGEST:
-                features.pop(name, None)
-            for ending, output in zip(("smooth", "std", "slope"), peek(smoother, time, value), strict=True):
-                if abs(output) <= LARGEST:
-                    features[f"{name}_{ending}"] = output
+        with self._lock:
+            for name, smoother, time, value in self._trials(x):
+                if not abs(value) <= LARGEST:
+                    features.pop(name, None)
+                for ending, output in zip(COMPUTED, smoother.peek(time, value), strict=True):
+                    if abs(output) <= LARGEST:
+                        features[f"{name}_{ending}"] = output
         return features

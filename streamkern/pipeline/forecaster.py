@@ -1,15 +1,18 @@
 """Forecasts of an evenly spaced series."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from river.time_series.base import Forecaster
 
-from streamkern.models.durations import whole
+from streamkern.declarations.checks import whole
 from streamkern.models.features import as_floats
-from streamkern.pipeline.sensors import SmoothingPiece, blank_smoother
+from streamkern.models.pickling import Learnt
+from streamkern.pipeline.piece import SmoothingPiece, blank_smoother
 from streamkern.smoother.smoother import Smoother
+from streamkern.stored.migration import Part
 
 
 class SmoothForecaster(SmoothingPiece, Forecaster):
@@ -32,28 +35,50 @@ class SmoothForecaster(SmoothingPiece, Forecaster):
     [200, 202, 204]
     """
 
+    __slots__ = ("_known", "_now", "_smoother")
+
     def __init__(self, smoother: Smoother | None = None) -> None:
         self.smoother = smoother
-        self._smoother = blank_smoother(smoother)
-        self._known = 0.0
+        self._start()
+
+    def _start(self) -> None:
+        super()._start()
+        self._smoother, self._known = blank_smoother(self.smoother), 0.0
+        self._now = 0.0  # the time of the next value
+
+    def _save(self) -> tuple[Learnt, Mapping[str, Part]]:
+        return {"known": self._known}, {"smoother": self._smoother.to_bytes()}
+
+    def _load(self, learnt: Learnt, parts: Mapping[str, Part]) -> None:
+        self._smoother, self._known = Smoother.from_bytes(parts["smoother"]), learnt["known"]
+        self._now = float(self._smoother.readings)
 
     def learn_one(self, y: float | None, x: Any = None) -> None:
         """Take the next value; None or NaN if it is missing. `x` is ignored."""
-        smooth = self._smoother.update(self._smoother.readings, y).smooth
-        self._known = self._known if math.isnan(smooth) else smooth
+        try:
+            self._lock.acquire()
+            smooth = self._smoother.update(self._now, y).smooth
+            self._now += 1.0
+            if smooth == smooth:
+                self._known = smooth
+        finally:
+            self._lock.release()
 
     def learn_many(self, y: Any) -> None:
         """Take the values of an array or a series in order, exactly as `learn_one` would."""
         if (values := as_floats(y, "y")).ndim != 1:
             raise ValueError(f"y must have one dimension, not shape {values.shape}")
-        smooth = self._smoother.update_many(self._smoother.readings + np.arange(values.size), values).smooth
-        if len(known := smooth[~np.isnan(smooth)]):
-            self._known = float(known[-1])
+        with self._lock:
+            smooth = self._smoother.update_many(self._now + np.arange(values.size), values).smooth
+            self._now += values.size
+            if len(known := smooth[~np.isnan(smooth)]):
+                self._known = float(known[-1])
 
     def forecast(self, horizon: int, xs: Any = None) -> list[float]:
         """The next `horizon` values. `xs` is ignored."""
-        values, known = [], self._known
-        for step in range(whole(horizon, "horizon", 0, math.inf)):
-            smooth = self._smoother.predict(self._smoother.readings + step).smooth
-            values.append(known := known if math.isnan(smooth) else smooth)
-        return values
+        with self._lock:
+            values, known, first = [], self._known, self._now
+            for step in range(whole(horizon, "horizon", 0, math.inf)):
+                smooth = self._smoother.predict(first + step).smooth
+                values.append(known := known if math.isnan(smooth) else smooth)
+            return values

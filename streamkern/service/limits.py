@@ -10,7 +10,6 @@ NAME_LENGTH = 1024
 KEY_LENGTH = 255
 STREAMS = 1_000_000
 PAGE = 100_000
-WINDOW = {"nw": 100_000, "gp": 1024}
 MQTT_PAYLOAD_BYTES = MIB // 4
 MQTT_FIELDS = 1000
 
@@ -32,9 +31,3 @@ class Refusal(Exception):
     def passing(self) -> bool:
         """Whether the same request may succeed later."""
         return self.status in (429, 503)
-
-
-def quoted(value: object) -> str:
-    """A sender's value, short and on one line, for a message."""
-    text = repr(value)
-    return text if len(text) <= 120 else f"{text[:117]}..."

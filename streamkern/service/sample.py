@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from streamkern.declarations.times import SECOND
 from streamkern.service.engine.engine import Engine
 from streamkern.service.formats.batch import Batch
-from streamkern.service.formats.times import SECOND
 from streamkern.service.limits import Refusal
 
 GAP = SECOND // 10
@@ -37,7 +37,7 @@ def _feed(engine: Engine, name: str, values: Sequence[float], stopping: threadin
     while not stopping.wait(GAP / SECOND):
         now = time.time_ns() // 1_000_000 * 1_000_000
         times = [now - GAP * before for before in reversed(range(count))]
-        with suppress(Refusal):  # the ledger logs a full disk
+        with suppress(Refusal):  # the store logs a full disk
             engine.write(
                 Batch.of_rows([name] * count, times, list(itertools.islice(upcoming, count)))
             ).result()

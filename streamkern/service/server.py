@@ -13,7 +13,7 @@ import uvicorn
 
 from streamkern.service import limits
 from streamkern.service.engine.engine import Engine
-from streamkern.service.engine.recipes import Defaults
+from streamkern.service.engine.templates import Defaults
 from streamkern.service.log import log, log_to_stderr
 from streamkern.service.mqtt.bridge import Bridge
 from streamkern.service.mqtt.options import MqttOptions
@@ -24,7 +24,7 @@ from streamkern.service.web.guard import is_loopback
 
 
 @dataclass(frozen=True)
-class Options:
+class ServerOptions:
     data: Path
     host: str = "127.0.0.1"
     port: int = 8000
@@ -38,7 +38,7 @@ class Options:
     sample: tuple[str, Sequence[float]] | None = None  # a stream's name, and values to play into it
 
 
-def serve(options: Options) -> None:
+def serve(options: ServerOptions) -> None:
     """Run until SIGINT or SIGTERM."""
     if not options.token and not is_loopback(options.host):
         raise ValueError(
@@ -65,7 +65,7 @@ def serve(options: Options) -> None:
         server.run([listener])
 
 
-def _config(app: App, options: Options) -> uvicorn.Config:
+def _config(app: App, options: ServerOptions) -> uvicorn.Config:
     config = uvicorn.Config(
         app,
         http=Connection,

@@ -1,42 +1,23 @@
-"""What a Smoother gives back."""
+"""Many estimates, as arrays."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
-from typing import TYPE_CHECKING, Any, NamedTuple
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from streamkern.declarations.estimates import NUMBERS, STATUSES, Estimate, Status
+
+__all__ = ["Estimate", "Estimates", "Status"]  # pickles name all three here
 
 if TYPE_CHECKING:
     import pyarrow
 
 
-class Status(StrEnum):
-    """What became of a reading."""
-
-    OK = "ok"  # used
-    OUTLIER = "outlier"  # not believed
-    STEP = "step"  # confirms that the level really changed
-    MISSING = "missing"  # None, NaN or infinite; the estimate is a prediction
-    STALE = "stale"  # missing for so long that nothing is known
-    LATE = "late"  # too old to put in place; not used
-    RESET = "reset"  # the clock was set back, and smoothing starts afresh
-
-
-STATUSES = tuple(Status)
+_columns = attrgetter("time", *NUMBERS, "codes")
 _NAMES = np.array([status.value for status in STATUSES])
-
-
-class Estimate(NamedTuple):
-    """The true signal at `time`, with its standard deviation and its slope per unit of time."""
-
-    time: Any
-    raw: Any
-    smooth: float
-    std: float
-    slope: float
-    status: Status
 
 
 @dataclass(slots=True, eq=False)
@@ -55,7 +36,14 @@ class Estimates:
         return _NAMES[self.codes]
 
     def columns(self) -> tuple[NDArray[Any], ...]:
-        return self.time, self.raw, self.smooth, self.std, self.slope, self.codes
+        return _columns(self)
+
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        """A pickle from before a field was added does not know it."""
+        for name in "time", *NUMBERS, "codes":
+            setattr(
+                self, name, state[1][name] if name in state[1] else np.full(len(state[1]["codes"]), np.nan)
+            )
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -64,9 +52,11 @@ class Estimates:
         """An `Estimate` for a row number; `Estimates` for a slice, a mask or an array of row numbers."""
         if not isinstance(rows, int | np.integer):
             return Estimates(*(column[rows] for column in self.columns()))
-        time, raw, smooth, std, slope, code = (column[rows] for column in self.columns())
+        time, *numbers, code = (column[rows] for column in self.columns())
         time = time if isinstance(time, np.datetime64) else time.item()
-        return Estimate(time, float(raw), float(smooth), float(std), float(slope), STATUSES[code])
+        return Estimate(
+            time=time, status=STATUSES[code], **dict(zip(NUMBERS, map(float, numbers), strict=True))
+        )
 
     def __iter__(self) -> Iterator[Estimate]:
         return (self[row] for row in range(len(self)))
@@ -74,9 +64,7 @@ class Estimates:
     @classmethod
     def none(cls, times: NDArray[Any]) -> "Estimates":
         """No estimates, on the clock of `times`."""
-        return cls(
-            times[:0].copy(), np.empty(0), np.empty(0), np.empty(0), np.empty(0), np.empty(0, np.uint8)
-        )
+        return cls(times[:0].copy(), *[np.empty(0) for _ in NUMBERS], np.empty(0, np.uint8))  # type: ignore[arg-type, call-arg]
 
     @classmethod
     def joined(cls, parts: Sequence["Estimates"]) -> "Estimates":
@@ -90,8 +78,6 @@ class Estimates:
         import pyarrow
 
         kind = pyarrow.timestamp("ns", "UTC") if self.time.dtype.kind == "M" else None
-        numbers = {
-            name: pyarrow.array(getattr(self, name), from_pandas=True) for name in Estimate._fields[1:5]
-        }
+        numbers = {name: pyarrow.array(getattr(self, name), from_pandas=True) for name in NUMBERS}
         status = pyarrow.array(_NAMES.tolist()).take(self.codes)
         return pyarrow.table({"time": pyarrow.array(self.time, kind), **numbers, "status": status})

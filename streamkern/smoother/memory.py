@@ -1,80 +1,114 @@
-"""The block that holds a Smoother's rules, and the estimates that it owes."""
+"""The block that holds a Smoother's rules, and the queue of pending estimates in it."""
 
 import ctypes
 import functools
-import math
-from datetime import datetime, timedelta
+from collections.abc import Callable
+from datetime import datetime
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamkern.core.adaptive.bank import colour
 from streamkern.core.adaptive.learning import Tracker
-from streamkern.core.adaptive.members import MEMBERS
-from streamkern.core.jit import entry
-from streamkern.core.rules.answers import take_due
-from streamkern.core.rules.sources import LOOK_BACK
-from streamkern.core.rules.state import ALL, JOURNAL, NOT_WHOLE, Owed, Rules
-from streamkern.core.structs import Block, Layout
-from streamkern.models.clock import EPOCH, EPOCH_UTC, Clock
-from streamkern.smoother.estimates import STATUSES, Estimate, Estimates
+from streamkern.core.blocks import Block, Layout
+from streamkern.core.rules.model import LOOK_BACK
+from streamkern.core.rules.state import ALL, JOURNAL, NOT_WHOLE, Entry, Pending, Rules
+from streamkern.declarations.estimates import NUMBERS
+from streamkern.declarations.times import EPOCH, EPOCH_UTC, MICROSECOND
+from streamkern.models.clock import Clock
+from streamkern.smoother.estimates import Estimates
+from streamkern.stored import layouts
+from streamkern.stored.migration import Part
 
-_MICROSECOND = timedelta(microseconds=1)
-_OWED = np.dtype(Owed)
+_OPAQUE = np.dtype(f"V{ctypes.sizeof(Pending)}")
 _SPARE_BELIEFS = 24  # a rewind can leave this many from the discarded future in the ring
 
 
 @functools.lru_cache(256)
-def layout(owed: int, beliefs: int, lagged: bool) -> Layout[Rules]:
+def _layout(pending: int, beliefs: int, lagged: bool) -> Layout[Rules]:
     """The tracker itself is not kept: it follows from the checkpoint and the journal."""
     trail = {"trail.beliefs": beliefs}
-    kept = {"journal": JOURNAL, "checkpoint": 1} | ({"owed": owed} | trail if lagged else {})
+    kept = {"journal": JOURNAL, "checkpoint": 1} | ({"pending": pending} | trail if lagged else {})
     scratch = {"tracker": 1, "midway": 1, "outcome": 1, "trail.revision": 1, "trail.revised": beliefs}
-    return Layout(Rules, kept, scratch | ({} if lagged else {"owed": owed} | trail))
+    return Layout(Rules, kept, scratch | ({} if lagged else {"pending": pending} | trail))
 
 
 def _ring_size(count: int) -> int:
     return 1 << (count - 1).bit_length()
 
 
+def _sizes(lag: int, from_tracker: bool, pending: int, beliefs: int) -> tuple[int, int]:
+    """Of the two rings, to hold at least so many."""
+    least = (lag if from_tracker and lag != ALL else 0) + LOOK_BACK + _SPARE_BELIEFS
+    return _ring_size(max(pending, 1)), _ring_size(max(beliefs, least))
+
+
 def new_block(
-    lag: int, own_estimates: bool, owed: int = 1, beliefs: int = 0, head: memoryview | None = None
+    lag: int, from_tracker: bool, pending: int = 0, beliefs: int = 0, head: Part = b""
 ) -> Block[Rules]:
-    """A block with room for at least so many estimates owed and beliefs, starting from a saved `head`."""
-    least = (lag if own_estimates and lag != ALL else 0) + LOOK_BACK + _SPARE_BELIEFS
-    owed, beliefs = _ring_size(owed), _ring_size(max(beliefs, least))
-    block = Block(layout(owed, beliefs, lag > 0), head)
-    block.head.lag, block.head.owed_mask, block.head.trail.mask = lag, owed - 1, beliefs - 1
+    """A block with room for at least so many pending estimates and beliefs, starting from a saved `head`."""
+    pending, beliefs = _sizes(lag, from_tracker, pending, beliefs)
+    block = Block(_layout(pending, beliefs, lag > 0), head)
+    block.head.lag, block.head.pending_mask, block.head.trail.mask = lag, pending - 1, beliefs - 1
     return block
 
 
-def with_room(block: Block[Rules], rows: int, own_estimates: bool) -> Block[Rules]:
+def load(saved: Part, lag: int, from_tracker: bool, start: Callable[[Block[Rules]], None]) -> Block[Rules]:
+    """A block from `save`. `start` writes the settings, should it have been saved in another layout."""
+    header, data = layouts.split(saved)
+    pending, beliefs, layout = _saved_sizes(header, lag, from_tracker)
+    block = Block.load(layout, header, data, start)
+    block.head.pending_mask, block.head.trail.mask = pending - 1, beliefs - 1
+    return block
+
+
+@functools.lru_cache(256)
+def _saved_sizes(header: bytes, lag: int, from_tracker: bool) -> tuple[int, int, Layout[Rules]]:
+    lengths = layouts.length(header, "pending.time"), layouts.length(header, "trail.beliefs.time")
+    pending, beliefs = _sizes(lag, from_tracker, *lengths)
+    return pending, beliefs, _layout(pending, beliefs, lag > 0)
+
+
+def save(block: Block[Rules], from_tracker: bool) -> bytes:
+    rules = block.head
+    if rules.lag:  # a queue that grew for a large batch need not be saved at that size
+        return _resized(block, from_tracker, rules.queued - rules.delivered, rules.trail.mask + 1).save()
+    if rules.journaled < JOURNAL and rules.tracked and not rules.base:  # only zeros follow its few readings
+        return block.save(block.layout.spans["journal"].start + ctypes.sizeof(Entry) * rules.journaled)
+    return block.save()
+
+
+def with_room(block: Block[Rules], rows: int, from_tracker: bool) -> Block[Rules]:
     """This block, or a larger copy, with room to queue so many more rows, and then single readings."""
     old = block.head
-    owed = old.queued - old.delivered + rows + (old.lag + 1 if old.lag != ALL else 0)
-    beliefs = old.journaled + rows + 1 if own_estimates and old.lag == ALL else 0
-    if owed <= old.owed_mask + 1 and beliefs <= old.trail.mask + 1:
+    pending = old.queued - old.delivered + rows + (old.lag + 1 if old.lag != ALL else 0)
+    beliefs = old.journaled + rows + 1 if from_tracker and old.lag == ALL else 0
+    if pending <= old.pending_mask + 1 and beliefs <= old.trail.mask + 1:
         return block
-    return resized(block, own_estimates, max(owed, old.owed_mask + 1), max(beliefs, old.trail.mask + 1))
+    return _resized(block, from_tracker, max(pending, old.pending_mask + 1), max(beliefs, old.trail.mask + 1))
 
 
-def resized(block: Block[Rules], own_estimates: bool, owed: int, beliefs: int) -> Block[Rules]:
+def _resized(block: Block[Rules], from_tracker: bool, pending: int, beliefs: int) -> Block[Rules]:
     old = block.head
-    new = new_block(old.lag, own_estimates, owed, beliefs, block.saved()[: ctypes.sizeof(Rules)])
+    new = new_block(old.lag, from_tracker, pending, beliefs, block.memory[: ctypes.sizeof(Rules)])
     for name in "journal", "checkpoint", "midway", "tracker", "outcome":
-        new[name][:] = block[name]
+        new.raw(name)[:] = block.raw(name)
     serials = np.arange(old.delivered, old.queued)
-    new["owed"].view(_OWED)[serials & new.head.owed_mask] = block["owed"].view(_OWED)[serials & old.owed_mask]
+    _whole_rows(new)[serials & new.head.pending_mask] = _whole_rows(block)[serials & old.pending_mask]
     # The trail's ring changes size only offline, where it never wraps.
-    new["trail.beliefs"][: len(block["trail.beliefs"])] = block["trail.beliefs"]
+    new.raw("trail.beliefs")[: len(block.raw("trail.beliefs"))] = block.raw("trail.beliefs")
     return new
+
+
+def _whole_rows(block: Block[Rules]) -> NDArray[np.void]:
+    """The pending estimates, as items that NumPy moves whole and not field by field."""
+    return np.frombuffer(block.raw("pending"), _OPAQUE)
 
 
 def deliver(block: Block[Rules], clock: Clock | None) -> Estimates:
     """Hand over the estimates that are due."""
-    rules, ring = block.head, block["owed"].view(_OWED)
-    start, count = rules.delivered & rules.owed_mask, rules.due - rules.delivered
+    rules, ring = block.head, block["pending"]
+    start, count = rules.delivered & rules.pending_mask, rules.due - rules.delivered
     rows = (
         ring[start : start + count]
         if start + count <= len(ring)
@@ -88,52 +122,21 @@ def deliver(block: Block[Rules], clock: Clock | None) -> Estimates:
         times = np.where(inexact, rows["time"] + clock.origin, times)
     return Estimates(
         times,
-        *(rows[name].copy() for name in ("raw", "smooth", "std", "slope")),
+        *(rows[name].copy() for name in NUMBERS),
         rows["status"].astype(np.uint8),
     )  # type: ignore[call-arg]
 
 
-def deliver_one(block: Block[Rules], clock: Clock, like: Any) -> Estimate | None:
-    """The next estimate that is due, with a calendar time of the same kind as `like`."""
-    stamp, time, raw, smooth, std, slope, status = entry(take_due)(block.address)
-    if status < 0:
-        return None
-    if clock.calendar:
-        time = _calendar_time(stamp, like)
-    else:
-        time = time + clock.origin if stamp == NOT_WHOLE else stamp
-    return tuple.__new__(Estimate, (time, raw, smooth, std, slope, STATUSES[status]))
-
-
-def _calendar_time(stamp: int, like: Any) -> Any:
+def calendar_time(stamp: int, like: Any) -> Any:
+    """Nanoseconds since 1970, as a time of the same kind as `like`."""
     if hasattr(like, "to_datetime64"):  # pandas
         return type(like)(stamp, tz=like.tzinfo)
     if not isinstance(like, datetime) or stamp % 1000:
         return np.datetime64(stamp, "ns")
-    since = _MICROSECOND * (stamp // 1000)
+    since = MICROSECOND * (stamp // 1000)
     return EPOCH + since if like.tzinfo is None else (EPOCH_UTC + since).astimezone(like.tzinfo)
 
 
-def compacted(block: Block[Rules], own_estimates: bool) -> Block[Rules]:
-    """A queue that grew for a large batch need not be saved at that size."""
-    rules = block.head
-    return resized(block, own_estimates, max(rules.queued - rules.delivered, 1), rules.trail.mask + 1)
-
-
-def trimmed(block: Block[Rules]) -> memoryview:
-    """The block's saved part, without the zeros that follow a young stream's few readings."""
-    rules, saved = block.head, block.saved()
-    if rules.tracked and not rules.lag and rules.journaled < JOURNAL and not rules.base:
-        return saved[: 8 * (block.layout.spans["journal"].start + 2 * rules.journaled)]
-    return saved
-
-
 def tracker_of(block: Block[Rules]) -> Tracker:
-    return Tracker.from_buffer(block["tracker"].data)
-
-
-def learnt(block: Block[Rules]) -> dict[str, float]:
-    tracker = tracker_of(block)
-    speed = math.exp(np.log([member.speed for member in MEMBERS]) @ np.array(tracker.bank.weight))
-    noise = tracker.deviation**2 * colour(tracker.bank)
-    return {"noise": noise, "correlation": tracker.bank.correlation, "timescale": tracker.unit / speed}
+    """A copy of it."""
+    return Tracker.from_buffer_copy(block.raw("tracker"))

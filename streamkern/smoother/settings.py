@@ -1,84 +1,49 @@
-"""A Smoother's settings as plain data, for the command line, the service and files."""
+"""A Smoother's settings as the command line and the service take them: flat, and as they were written."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
-from streamkern.models.durations import positive, seconds, whole
+from streamkern.declarations.models import METHODS
+from streamkern.declarations.settings import OF_THE_SMOOTHER, SETTINGS
 
 if TYPE_CHECKING:
     from streamkern.smoother.smoother import Smoother
 
-_APPLIES_TO = {
-    "bandwidth": ("nw", "gp"),
-    "degree": ("nw",),
-    "window": ("nw", "gp"),
-    "span": ("nw", "gp"),
-    "timescale": ("auto",),
-}
 
+class Settings(Mapping[str, Any]):
+    """A checked value for each declared setting."""
 
-@dataclass(frozen=True)
-class Settings:
-    """`method` is "auto" (Adaptive), "nw" or "gp". For "gp", `bandwidth` is the lengthscale."""
+    def __init__(self, /, **given: Any) -> None:
+        if unknown := [name for name in given if name not in SETTINGS]:
+            raise ValueError(f"{unknown[0]!r} is not a setting; the settings are {', '.join(SETTINGS)}")
+        self._values = {name: given.get(name, setting.default) for name, setting in SETTINGS.items()}
+        for name, value in self._values.items():
+            setting, method = SETTINGS[name], self["method"]
+            if setting.methods and value != setting.default and method not in setting.methods:
+                raise ValueError(f"{name} goes with the method {' or '.join(setting.methods)}, not {method}")
+            setting.checked(value, name)
 
-    method: str = "auto"
-    bandwidth: float | str | None = None
-    degree: int | None = None
-    window: int | None = None
-    span: float | str | None = None
-    timescale: float | str | None = None
-    lag: int | str = 0
-    robust: bool = True
-    wrap: float | None = None
+    def __getitem__(self, name: str) -> Any:
+        return self._values[name]
 
-    def __post_init__(self) -> None:
-        if self.method not in ("auto", "nw", "gp"):
-            raise ValueError(f"method must be auto, nw or gp, not {self.method!r}")
-        for name, methods in _APPLIES_TO.items():
-            if (value := getattr(self, name)) is None:
-                continue
-            if self.method not in methods:
-                raise ValueError(f"{name} goes with the method {' or '.join(methods)}, not {self.method}")
-            if name in ("degree", "window"):
-                whole(value, name, int(name == "window"))
-            else:
-                seconds(value, name)
-        if self.lag != "all":
-            whole(self.lag, "lag", 0)
-        if not isinstance(self.robust, bool):
-            raise TypeError(f"robust must be true or false, not {self.robust!r}")
-        if self.wrap is not None:
-            positive(self.wrap, "wrap")
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
 
-    @classmethod
-    def from_dict(cls, given: Mapping[str, Any]) -> Self:
-        names = [field.name for field in fields(cls)]
-        if unknown := [name for name in given if name not in names]:
-            raise ValueError(f"{unknown[0]!r} is not a setting; the settings are {', '.join(names)}")
-        return cls(**given)
+    def __len__(self) -> int:
+        return len(self._values)
 
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+    def changed(self, changes: Mapping[str, Any]) -> "Settings":
+        """With another method, the settings of the present one are left behind."""
+        kept = SETTINGS if changes.get("method", self["method"]) == self["method"] else OF_THE_SMOOTHER
+        return Settings(**{name: self[name] for name in kept} | dict(changes))
 
     def build(self) -> "Smoother":
-        from streamkern.smoother.smoother import any_lag
+        """Its lag may be "all", in which case `flush` gives every estimate."""
+        from streamkern.smoother.smoother import Smoother
+        from streamkern.smoother.spec import Spec
 
-        return any_lag(self._model(), self.lag, self.robust, self.wrap)
-
-    def _model(self) -> Any:
-        window: dict[str, Any] = {"span": self.span} | (
-            {} if self.window is None else {"window": self.window}
-        )
-        if self.method == "nw":
-            from streamkern.models.nadaraya_watson import NadarayaWatson
-
-            return NadarayaWatson(self.bandwidth, degree=self.degree or 0, **window)
-        if self.method == "gp":
-            from streamkern.kernels import RBF
-            from streamkern.models.gaussian_process import GaussianProcess
-
-            return GaussianProcess(RBF(self.bandwidth), **window)
-        from streamkern.models.adaptive import Adaptive
-
-        return Adaptive(self.timescale)
+        given = {
+            name: self[name] for name, one in SETTINGS.items() if one.methods and self[name] != one.default
+        }
+        model = METHODS[self["method"]].load().from_settings(**given)
+        return Smoother.of(Spec.of(model, **{name: self[name] for name in OF_THE_SMOOTHER}))

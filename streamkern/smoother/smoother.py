@@ -1,30 +1,39 @@
 """A sensor over time."""
 
 import math
+from collections.abc import Callable
+from threading import RLock
+from types import MethodType
 from typing import Any, Self
 
 import numpy as np
 
-from streamkern.core.adaptive import tracker
+from streamkern.core.adaptive.learning import Tracker
+from streamkern.core.blocks import Block
 from streamkern.core.jit import entry
-from streamkern.core.rules import answers, journal, steps
-from streamkern.core.rules.state import JOURNAL, PAUSED
-from streamkern.core.window import LARGEST
-from streamkern.models.adaptive import Adaptive
+from streamkern.core.rules import answers, journal, steps, surprise
+from streamkern.core.rules.state import ALL, JOURNAL, NONE_DUE, NOT_WHOLE, PAUSED, Rules
+from streamkern.core.statuses import MISSING, STEP
+from streamkern.declarations.estimates import COMPUTED, STATUSES, Estimate
 from streamkern.models.clock import Clock
 from streamkern.models.features import as_float
-from streamkern.smoother import memory, saving, specs
-from streamkern.smoother.checks import check_rows, check_settings
-from streamkern.smoother.estimates import STATUSES, Estimate, Estimates, Status
-from streamkern.smoother.machine import Machine
+from streamkern.models.model import SLICE_MICROSECONDS, Cost, Model, Undo, slice_rows, undone_on_error
+from streamkern.smoother import memory
+from streamkern.smoother.estimates import Estimates
+from streamkern.smoother.rows import RowArrays, check_rows
+from streamkern.smoother.spec import Spec
+from streamkern.stored import envelope
 
-_FLOAT, _INT = np.float64, np.int64
-_EARLIEST = -LARGEST
-_new_tuple = tuple.__new__
+_FLOAT, _WHOLE, _VAST = np.float64, {int, np.int64}, 2**63 - 1
+_QUEUED_AT_ONCE = 2048  # rows, with a lag
+_OWN_BYTES = 25_000
+_estimate: Callable[[Any], Estimate] = MethodType(tuple.__new__, Estimate)  # from a tuple, in half the time
 
 
-class Smoother(Machine):
+class Smoother:
     """Smooths one sensor's readings as they arrive. Every reading in gives exactly one estimate out.
+
+    Threads may share it: their calls take turns.
 
     Parameters
     ----------
@@ -47,44 +56,57 @@ class Smoother(Machine):
     (5.0, 'outlier')
     """
 
-    __slots__ = ()
+    __slots__ = (
+        *("__weakref__", "_address", "_block", "_clock", "_lag", "_model"),
+        *("_plain_step", "_routine", "_spec", "_state", "_step", "lock"),
+    )
+    _model: Model | None
+    _step: Callable[..., Any] | None
+    _plain_step: Callable[..., Any] | None
+    _clock: Clock | None
+    _routine: bool
 
     def __init__(
-        self,
-        model: "specs.Model | None" = None,
-        *,
-        lag: int = 0,
-        robust: bool = True,
-        wrap: float | None = None,
+        self, model: Model | None = None, *, lag: int = 0, robust: bool = True, wrap: float | None = None
     ) -> None:
         if isinstance(lag, str) and lag == "all":
             raise ValueError('lag="all" needs the whole stream at once: use streamkern.smooth')
-        self._start(check_settings(model, lag, robust, wrap))
+        self._begin(Spec.of(model, lag=lag, robust=robust, wrap=wrap), None)
 
     def update(self, time: Any, value: Any) -> Any:
         """Take a reading and return its `Estimate`. With a lag: of the reading `lag` back, None at first."""
-        number = value if type(value) is float or type(value) is _FLOAT else as_float(value, "value")
-        kind, engine = type(time), self._engine
-        if self._plain and (
-            _EARLIEST <= time <= LARGEST
-            if kind is float or kind is _FLOAT
-            else (kind is int or kind is _INT) and -9e18 < time < 9e18
-        ):
-            offset, stamp = time, 0
-        else:
+        try:
+            self.lock.acquire()  # half the cost of `with`; inside the `try`, so Ctrl-C cannot leave it held
+            if (
+                (step := self._plain_step)
+                and (type(value) is float or type(value) is _FLOAT)
+                and (
+                    type(time) is float
+                    or type(time) is _FLOAT
+                    or (type(time) in _WHOLE and -_VAST < time < _VAST)
+                )
+            ):
+                smooth, std, slope, code = step(self._address, self._state.address, time, value)
+                if code >= 0:
+                    return _estimate((time, value, smooth, std, slope, STATUSES[code]))
+                if code == PAUSED:
+                    self._maintain()
+            number = value if type(value) is float or type(value) is _FLOAT else as_float(value, "value")
             clock = self._clock or Clock.starting_at(time)
             offset, stamp = clock.read(time)
             if not self._routine:
+                self._state.refuse_overflow(1)
                 self._make_ready(clock, 1)
-        step = self._step or self._load_step()
-        smooth, std, slope, code = step(
-            self._address, engine.address if engine else 0, offset, number, stamp, 0
-        )
-        if code == PAUSED:
-            smooth, std, slope, code = self._resume(offset, number, stamp)
-        if self._lag and self._clock:
-            return memory.deliver_one(self._block, self._clock, time)
-        return _new_tuple(Estimate, (time, value, smooth, std, slope, STATUSES[code]))
+            step = self._step or self._load_step()
+            if self._lag:
+                return self._update_lagged(step, clock, time, offset, number, stamp)
+            smooth, std, slope, code = step(self._address, self._state.address, offset, number)
+            if code == PAUSED:
+                self._maintain()
+                smooth, std, slope, code = step(self._address, self._state.address, offset, number)
+            return _estimate((time, value, smooth, std, slope, STATUSES[code]))
+        finally:
+            self.lock.release()
 
     def update_many(self, times: Any, values: Any, *, asked: Any = None) -> Estimates:
         """Take readings in order, exactly as `update` would. With a lag, returns the estimates that fell due.
@@ -93,77 +115,94 @@ class Smoother(Machine):
         towards the lag.
         """
         times, values, asked = check_rows(times, values, asked)
-        if len(times) == 0:
+        if (count := len(times)) == 0:
             return Estimates.none(times)
-        clock = self._clock or Clock.starting_at(times[0])
-        return self._update_checked(clock, times.copy(), clock.offsets(times), values.copy(), asked)
+        with self.lock:
+            clock = self.clock_for(times, 0, count)
+            rows = RowArrays(
+                times.copy(), clock.offsets(times), values.copy(), asked, self._lag > 0, not self._lag
+            )
+            if self._state.microseconds(count) <= SLICE_MICROSECONDS:
+                due = self.take_rows(clock, rows, 0, count)
+            else:
+                with undone_on_error([self.snapshot()]):
+                    due = self.take_rows(clock, rows, 0, count)
+            return rows.estimates if due is None else due
 
     def predict(self, time: Any) -> Estimate:
         """The estimate at a recent or a future time, as for a missing reading. It changes nothing."""
-        offset, _ = (self._clock or Clock.starting_at(time)).read(time)
-        smooth, std, slope, code = self._call(answers.answer, offset, tracker.MISSING)
-        return Estimate(time, math.nan, smooth, std, slope, STATUSES[code])
+        with self.lock:
+            offset, _ = (self._clock or Clock.starting_at(time)).read(time)
+            state = self._state
+            smooth, std, slope, code = entry(answers.answer, state.head)(
+                self._address, state.address, offset, MISSING
+            )
+        return _estimate((time, math.nan, smooth, std, slope, STATUSES[code]))
 
     def flush(self) -> Estimates:
         """With a lag: the estimates still owed, made with the readings that there are."""
-        if self._lag:
-            self._call(answers.settle_before, math.inf)
-            self._block.head.due = self._block.head.queued
-        return memory.deliver(self._block, self._clock)
+        with self.lock:
+            rules = self._block.head
+            while rules.settled < rules.queued:
+                self._call(answers.settle_some, slice_rows(self._state.cost.reading))
+            rules.due = rules.queued
+            return memory.deliver(self._block, self._clock)
 
     @property
     def doubted(self) -> bool:
         """Whether the latest reading is a jump that is not believed yet."""
-        gate = memory.tracker_of(self._block).gate
-        return gate.run.length > 0 and not gate.followed and not self._block.head.leap.held
+        with self.lock:
+            gate = self._tracker().gate
+            return gate.run.length > 0 and not gate.followed and not self._block.head.leap.held
 
     def believe(self) -> Estimate:
         """Accept the `doubted` jump, for a sensor that reports only on change, and estimate it anew."""
-        if not self.doubted or self._clock is None:
-            raise ValueError("there is no doubted jump to believe")
-        time, raw = self._block["journal"].reshape(-1, 2)[(self._block.head.journaled - 1) % JOURNAL].tolist()
-        self._call(steps.believe)
-        self._care()
-        smooth, std, slope, _ = self._call(answers.answer, time, tracker.STEP)
-        return Estimate(self._clock.time_at(time), raw, smooth, std, slope, Status.STEP)
+        with self.lock:
+            if not self.doubted or self._clock is None:
+                raise ValueError("there is no doubted jump to believe")
+            latest = self._block["journal"][(self._block.head.journaled - 1) % JOURNAL]
+            time, raw = float(latest["time"]), float(latest["value"])
+            self._call(steps.believe)
+            self._maintain()
+            smooth, std, slope, code = self._call(answers.answer, time, STEP)
+            return Estimate(self._clock.time_at(time), raw, smooth, std, slope, STATUSES[code])
 
     @property
-    def model(self) -> "specs.Model":
+    def model(self) -> Any:
         """The Smoother's own model. On a calendar clock its feature is seconds since the first reading."""
-        if self._model is not None:
-            return self._model  # type: ignore[no-any-return]
-        model = Adaptive(self._settings["model"]["timescale"])
-        object.__setattr__(model, "_learnt", lambda: memory.learnt(self._block))
-        return model
+        with self.lock:
+            if self._model is None:
+                self._model = self._spec.model.showing(self._state, self.lock, self._tracker)
+            return self._model
 
     @property
     def lag(self) -> int | str:
-        return self._settings["lag"]  # type: ignore[no-any-return]
+        return self._spec.settings["lag"]  # type: ignore[no-any-return]
 
     @property
     def robust(self) -> bool:
-        return bool(self._settings["robust"])
+        return bool(self._spec.settings["robust"])
 
     @property
     def wrap(self) -> float | None:
-        return self._settings["wrap"]  # type: ignore[no-any-return]
+        return self._spec.settings["wrap"]  # type: ignore[no-any-return]
 
     @property
     def readings(self) -> int:
         """How many readings it has been given, missing ones included."""
-        return int(self._block.head.readings)
+        return self._block.head.readings
 
     @property
     def usual_gap(self) -> float:
         """The usual time between readings, in the clock's unit; NaN at first."""
-        return memory.tracker_of(self._block).pace.usual or math.nan
+        return self._tracker().pace.usual or math.nan
 
     def same_settings(self, other: "Smoother") -> bool:
-        return self._settings == other._settings
+        return self._spec is other._spec or self._spec.settings == other._spec.settings
 
     def fresh(self) -> Self:
         """A Smoother with the same settings and no readings."""
-        return object.__new__(type(self))._start(self._settings)
+        return self.of(self._spec)
 
     def copy(self) -> Self:
         """An independent Smoother in the same state."""
@@ -171,32 +210,184 @@ class Smoother(Machine):
 
     def prepare(self) -> None:
         """Compile, or load from the cache, all that this Smoother can need, so that no later call waits."""
-        for function in steps.step, steps.step_rows, steps.believe, answers.answer, answers.settle_before:
-            entry(function, self._head)
-        entry(journal.restore), entry(answers.take_due)
-        if self._engine:
-            self._engine.prepare()
+        entry(steps.step_lagged if self._lag else steps.step, self._state.head)
+        for function in steps.step_rows, steps.believe, answers.answer, answers.settle_some:
+            entry(function, self._state.head)
+        entry(journal.restore)
+        self._state.prepare()
 
     def to_bytes(self) -> bytes:
         """The whole state, for `from_bytes`."""
-        return self._save()
+        with self.lock:
+            parts = {
+                "settings.json": self._spec.text,
+                "clock.json": b'{"calendar":%d,"origin":%d}' % self._clock if self._clock else b"null",
+                "rules.block": memory.save(self._block, self._spec.from_tracker),
+                **self._state.save(),
+            }
+        return envelope.pack("Smoother", parts)
 
     @classmethod
     def from_bytes(cls, data: bytes | bytearray | memoryview) -> Self:
-        """The Smoother that `to_bytes` saved, to the bit."""
-        description, blocks = saving.unpack(data)
-        if "model" not in description:
-            raise ValueError("this saved state holds many streams, not one Smoother")
-        return object.__new__(cls)._start(description, blocks)
+        """The Smoother that `to_bytes` saved: to the bit, if this release saved it."""
+        parts = envelope.unpack(data, "Smoother")
+        self, spec = object.__new__(cls), Spec.saved(bytes(parts["settings.json"]))
+        self._start(spec, memory.load(parts["rules.block"], spec.lag, spec.from_tracker, spec.write))
+        self._state.load(parts)
+        self._set_clock(Clock.saved(envelope.json_value(parts["clock.json"])))
+        entry(journal.restore)(self._address)
+        if spec.lag:
+            self._make_room(0)
+        return self
 
     def __reduce__(self) -> tuple[Any, tuple[bytes]]:
         return type(self).from_bytes, (self.to_bytes(),)
 
     def __repr__(self) -> str:
-        model = specs.show(self._settings["model"])
-        return f"Smoother({model}, lag={self.lag!r}, robust={self.robust}, wrap={self.wrap})"
+        return f"Smoother({self._spec})"
 
+    # For the rest of the package: Streams, the river pieces and the service.
 
-def any_lag(model: Any, lag: int | str, robust: bool, wrap: float | None) -> Smoother:
-    """A Smoother whose lag may be "all", in which case `flush` gives every estimate."""
-    return object.__new__(Smoother)._start(check_settings(model, lag, robust, wrap))
+    @classmethod
+    def of(cls, spec: Spec, clock: Clock | None = None) -> Self:
+        """One whose lag may be "all", in which case `flush` gives every estimate."""
+        self = object.__new__(cls)
+        self._begin(spec, clock)
+        return self
+
+    def full_cost(self) -> Cost:
+        cost = self._state.full_cost()
+        return cost._replace(size=cost.size + _OWN_BYTES)
+
+    def microseconds(self, rows: int) -> float:
+        return self._state.microseconds(rows)
+
+    def clock_for(self, times: Any, start: int, count: int) -> Clock:
+        """The clock for so many of these times. Raises if they would not fit, and changes nothing."""
+        if not self._routine:
+            self._state.refuse_overflow(count)
+        return self._clock or Clock.starting_at(times[start])
+
+    def take_rows(self, clock: Clock, rows: RowArrays, row: int, end: int) -> Estimates | None:
+        """Step through checked rows, with the lock held. With a lag, returns the estimates that fell due."""
+        if not self._routine:
+            self._make_ready(clock, end - row)
+        if not 0 < self._lag < ALL:
+            self._step_rows(rows, row, end)
+            return Estimates.none(rows.estimates.time) if self._lag else None
+        due = []
+        for start in range(row, end, _QUEUED_AT_ONCE):
+            stop = min(start + _QUEUED_AT_ONCE, end)
+            self._make_room(stop - start)
+            self._step_rows(rows, start, stop)
+            due.append(memory.deliver(self._block, clock))
+        return Estimates.joined(due)
+
+    def snapshot(self) -> Undo:
+        """A way back to the present state. An offline smoother, which holds all its readings, has none."""
+        if self._lag == ALL:
+            return lambda: None
+        block, clock, undo_model = (
+            Block(self._block.layout, self._block.memory),
+            self._clock,
+            self._state.snapshot(),
+        )
+
+        def undo() -> None:
+            undo_model()
+            self._use(block)
+            self._set_clock(clock)
+
+        return undo
+
+    def peek(self, time: Any, value: float) -> Any:
+        """Without a lag: the computed fields that `update` would give. The caller must hold a lock."""
+        if self._clock is not None:
+            rules, model = self._block.memory, self._state.block.memory
+            before = rules.tobytes(), model.tobytes()
+            try:
+                *numbers, code = self._call(steps.step, self._clock.read(time)[0], value)
+            finally:
+                rules[:], model[:] = before
+            if code != PAUSED:
+                return numbers
+        # Starting a clock, growing and tuning change more than the blocks.
+        estimate = self.copy().update(time, value)
+        return [getattr(estimate, name) for name in COMPUTED]
+
+    def surprise(self, time: Any, value: float) -> float:
+        """The share of ordinary readings that lie nearer the forecast. The caller must hold a lock."""
+        if self._clock is None:
+            return 0.0
+        state, (offset, _) = self._state, self._clock.read(time)
+        return entry(surprise.surprise, state.head)(self._address, state.address, offset, value)  # type: ignore[no-any-return]
+
+    def _step_rows(self, rows: RowArrays, row: int, end: int) -> None:
+        state, (offsets, values, stamps, asked, results, codes) = self._state, rows.arrays
+        run = entry(steps.step_rows, state.head)
+        while row < end:
+            stop = end if end - row == 1 else min(row + slice_rows(state.cost.reading), end)
+            row = run(self._address, state.address, offsets, values, stamps, asked, results, codes, row, stop)
+            if row < stop:
+                self._maintain()
+
+    def _update_lagged(
+        self, step: Any, clock: Clock, time: Any, offset: float, value: float, stamp: int
+    ) -> Any:
+        while (due := step(self._address, self._state.address, offset, value, stamp))[-1] == PAUSED:
+            self._maintain()
+        stamp, offset, value, smooth, std, slope, code = due
+        if code == NONE_DUE:
+            return None
+        if clock.calendar:
+            time = memory.calendar_time(stamp, time)
+        else:
+            time = offset + clock.origin if stamp == NOT_WHOLE else stamp
+        return _estimate((time, value, smooth, std, slope, STATUSES[code]))
+
+    def _start(self, spec: Spec, block: Block[Rules]) -> None:
+        self._spec, self._lag, self._state, self.lock = spec, spec.lag, spec.model.new_state(), RLock()
+        self._model = None
+        self._step = None
+        self._use(block)
+
+    def _begin(self, spec: Spec, clock: Clock | None) -> None:
+        self._start(spec, spec.blank.emptied())
+        self._state.join_smoother(0 if spec.lag == ALL else spec.lag)
+        self._set_clock(clock)
+
+    def _use(self, block: Block[Rules]) -> None:
+        self._block, self._address = block, block.address
+
+    def _make_room(self, rows: int) -> None:
+        self._use(memory.with_room(self._block, rows, self._spec.from_tracker))
+
+    def _set_clock(self, clock: Clock | None) -> None:
+        self._clock = clock
+        # Whether a single reading needs no more than its time converted; and the step, if not even that.
+        self._routine = clock is not None and self._lag != ALL and not self._state.can_overflow
+        self._plain_step = self._step if self._routine and clock == (False, 0) and not self._lag else None
+
+    def _make_ready(self, clock: Clock, rows: int) -> None:
+        self._set_clock(clock)
+        if self._lag == ALL:
+            self._make_room(rows)
+
+    def _tracker(self) -> Tracker:
+        with self.lock:
+            return memory.tracker_of(self._block)
+
+    def _call(self, function: Any, *arguments: Any) -> Any:
+        return entry(function, self._state.head)(self._address, self._state.address, *arguments)
+
+    def _load_step(self) -> Callable[..., Any]:
+        self._step = entry(steps.step_lagged if self._lag else steps.step, self._state.head)
+        self._set_clock(self._clock)
+        return self._step
+
+    def _maintain(self) -> None:
+        try:
+            self._state.maintain()
+        except BaseException:  # such as Ctrl-C: the next reading must not be taken for the paused one
+            self._block.head.paused_status = 0
+            raise

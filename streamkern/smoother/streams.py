@@ -1,27 +1,54 @@
-"""Many streams by key: the one class behind replay, the service, Spark and the river pieces."""
+"""Many streams by key: the one class behind replay, the service and Spark."""
 
 from collections.abc import Callable, Iterator, MutableMapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from itertools import pairwise
+from operator import attrgetter
+from threading import Condition, RLock
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamkern.models.clock import Clock
-from streamkern.smoother import saving
-from streamkern.smoother.checks import check_rows
+from streamkern.models.model import SLICE_MICROSECONDS, undone_on_error
 from streamkern.smoother.estimates import Estimates
-from streamkern.smoother.machine import NO_STAMPS
+from streamkern.smoother.rows import Flags, RowArrays, check_rows
 from streamkern.smoother.smoother import Smoother
+from streamkern.stored import envelope
 
 Numbers = NDArray[np.integer[Any]]
+Make = Callable[[Any], Smoother]
+_MICROSECONDS_A_STREAM = 2.0  # of Python
+_lock_of, _acquire, _release = attrgetter("lock"), type(RLock()).acquire, type(RLock()).release
 
 
 class Streams(MutableMapping[Any, Smoother]):
-    """Smoothers by key. `make(key)` supplies one for a key that is not held, up to `limit` of them."""
+    """A Smoother for each key, made at its first reading. Threads that use different keys run side by side.
 
-    def __init__(self, make: Callable[[Any], Smoother], limit: int | None = None) -> None:
-        self._make, self._limit = make, limit
+    Parameters
+    ----------
+    make
+        Is given a key that is not held, and returns its new Smoother. None makes `Smoother()`.
+    limit
+        The most streams that it makes. A call that would pass it raises.
+    roll_back
+        Whether a long `update_many` first copies its streams, to put them back if it fails or is interrupted.
+        A caller that drops them then can save the time and the memory.
+
+    Examples
+    --------
+    >>> streams = Streams(lambda key: Smoother(wrap=360 if key == "wind" else None))
+    >>> codes, estimates = streams.update_many(["tank", "wind"], [0, 1, 0], [0, 0, 1], [5.0, 370.0, 5.0])
+    >>> estimates.smooth.tolist(), streams["tank"].readings
+    ([5.0, 10.0, 5.0], 2)
+    """
+
+    def __init__(self, make: Make | None = None, limit: int | None = None, *, roll_back: bool = True) -> None:
+        self._make, self._limit, self._roll_back = make, limit, roll_back
         self._smoothers: dict[Any, Smoother] = {}
+        self._being_made: set[Any] = set()
+        self._turn = Condition()  # guards that set
 
     def __getitem__(self, key: Any) -> Smoother:
         return self._smoothers[key]
@@ -41,22 +68,38 @@ class Streams(MutableMapping[Any, Smoother]):
     def __contains__(self, key: object) -> bool:
         return key in self._smoothers
 
-    def _new(self, keys: Sequence[Any]) -> dict[Any, Smoother]:
-        if self._limit is not None and len(self) + len(keys) > self._limit:
-            raise ValueError(f"there are over {self._limit:,} streams, which is the limit")
-        return {key: self._make(key) for key in keys}
+    def _made(self, keys: list[Any]) -> AbstractContextManager[dict[Any, Smoother]]:
+        """Smoothers for those of the keys that are not held. They are kept only if the block ends well."""
+        absent = [key for key in keys if key not in self._smoothers]
+        return self._making(absent) if absent else nullcontext({})
+
+    @contextmanager
+    def _making(self, absent: list[Any]) -> Iterator[dict[Any, Smoother]]:
+        new: list[Any] = []
+        try:
+            with self._turn:
+                self._turn.wait_for(lambda: self._being_made.isdisjoint(absent))
+                absent = [key for key in absent if key not in self._smoothers]
+                if self._limit is not None and len(self) + len(self._being_made) + len(absent) > self._limit:
+                    raise ValueError(f"there are over {self._limit:,} streams, which is the limit")
+                self._being_made.update(new := absent)
+            yield (made := {key: self._make(key) if self._make else Smoother() for key in new})
+            self._smoothers.update(made)
+        finally:
+            if new:
+                with self._turn:
+                    self._being_made.difference_update(new)
+                    self._turn.notify_all()
 
     def update(self, key: Any, time: Any, value: Any) -> Any:  # type: ignore[override]
         """`Smoother.update` on the key's stream."""
         if (smoother := self._smoothers.get(key)) is not None:
             return smoother.update(time, value)
-        made = self._new([key])
-        estimate = made[key].update(time, value)
-        self._smoothers.update(made)
-        return estimate
+        with self._made([key]) as made:
+            return (made.get(key) or self._smoothers[key]).update(time, value)
 
     def update_many(
-        self, keys: Sequence[Any], codes: Numbers, times: Any, values: Any, asked: Any = None
+        self, keys: Sequence[Any], codes: Any, times: Any, values: Any, asked: Any = None
     ) -> tuple[Numbers, Estimates]:
         """Row i belongs to `keys[codes[i]]`. Returns the code and the estimate of each row that fell due.
 
@@ -64,14 +107,13 @@ class Streams(MutableMapping[Any, Smoother]):
         Everything is checked before any stream changes.
         """
         times, values, asked = check_rows(times, values, asked)
-        codes = np.asarray(codes)
+        codes, counts = _counted(codes, len(times), len(keys))
         if len(times) == 0:
             return codes, Estimates.none(times)
-        counts = np.bincount(codes, minlength=len(keys))
         present = np.flatnonzero(counts)
         counts, named = counts[present], [keys[code] for code in present.tolist()]
-        made = self._new([key for key in named if key not in self._smoothers])
-        smoothers = [made.get(key) or self._smoothers[key] for key in named]
+        if len(set(named)) < len(named):
+            raise ValueError("keys must all differ")
         # Small integers are sorted by radix, in linear time.
         order = (
             None
@@ -83,68 +125,96 @@ class Streams(MutableMapping[Any, Smoother]):
             if order is None
             else (times[order], values[order], asked[order] if len(asked) else asked)
         )
-        found = update_each(smoothers, counts, *rows)
-        self._smoothers.update(made)
+        with self._made(named) as made:
+            smoothers = [made.get(key) or self._smoothers[key] for key in named]
+            # All threads take locks in one order, so that none can wait for another in a circle.
+            locks, taken = sorted(map(_lock_of, smoothers), key=id), list[bool]()
+            try:
+                taken.extend(map(_acquire, locks))  # one call, which Ctrl-C cannot part from its record
+                if self._roll_back and len(made) < len(named) and _is_long(smoothers, counts):
+                    with undone_on_error(self[key].snapshot() for key in named if key not in made):
+                        found = _update_each(smoothers, counts, *rows)
+                else:
+                    found = _update_each(smoothers, counts, *rows)
+            finally:
+                any(map(_release, locks[: len(taken)]))
         if isinstance(found, list):
             return np.repeat(present, [len(part) for part in found]), Estimates.joined(found)
-        if order is not None:
-            places = np.empty_like(order)
-            places[order] = np.arange(len(order))
-            found = Estimates(
-                times.copy(), values.copy(), *(column.take(places) for column in found.columns()[2:])
-            )
-        return codes, found
+        return codes, found if order is None else _unsorted(found, order, times, values)
 
     def flush(self) -> tuple[list[Any], Numbers, Estimates]:
         """The keys, and the code and the estimate of each row still owed."""
-        parts = [smoother.flush() for smoother in self._smoothers.values()]
+        held = self._smoothers.copy()
+        parts = [smoother.flush() for smoother in held.values()]
         return (
-            list(self),
+            list(held),
             np.repeat(np.arange(len(parts)), [len(part) for part in parts]),
             Estimates.joined(parts),
         )
 
     def to_bytes(self) -> bytes:
         """Every stream's state. Keys must be text or whole numbers."""
-        return saving.pack(
-            {"keys": list(self)}, [smoother.to_bytes() for smoother in self._smoothers.values()]
-        )
+        held = self._smoothers.copy()
+        if odd := [key for key in held if not isinstance(key, str | int | np.integer)]:
+            raise TypeError(f"to be saved, a key must be text or a whole number, not {odd[0]!r}")
+        keys = envelope.json_part([key if isinstance(key, str) else int(key) for key in held])
+        saved = {str(number): smoother.to_bytes() for number, smoother in enumerate(held.values())}
+        return envelope.pack("Streams", {"keys.json": keys} | saved)
 
     @classmethod
     def from_bytes(
-        cls, data: bytes | bytearray | memoryview, make: Callable[[Any], Smoother], limit: int | None = None
+        cls,
+        data: bytes | bytearray | memoryview,
+        make: Make | None = None,
+        limit: int | None = None,
+        *,
+        roll_back: bool = True,
     ) -> Self:
-        description, parts = saving.unpack(data)
-        if "keys" not in description:
-            raise ValueError("this saved state holds one Smoother, not many streams")
-        streams = cls(make, limit)
-        streams._smoothers = dict(zip(description["keys"], map(Smoother.from_bytes, parts), strict=True))
+        """The streams that `to_bytes` saved. The other arguments are the constructor's."""
+        parts, streams = envelope.unpack(data, "Streams"), cls(make, limit, roll_back=roll_back)
+        keys = envelope.json_value(parts.pop("keys.json"))
+        streams._smoothers = dict(zip(keys, map(Smoother.from_bytes, parts.values()), strict=True))
         return streams
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Each Smoother is its own envelope. They are copied here, or `copy.copy` would share them."""
+        copies = [(key, smoother.copy()) for key, smoother in self._smoothers.copy().items()]
+        return type(self), (self._make, self._limit), {"_roll_back": self._roll_back}, None, iter(copies)
 
-def update_each(
-    smoothers: list[Smoother], counts: Numbers, times: NDArray[Any], values: NDArray[Any], asked: NDArray[Any]
+
+def _counted(codes: Any, rows: int, keys: int) -> tuple[Numbers, Numbers]:
+    """The codes as an array, and how often each occurs."""
+    array = np.asarray(codes) if rows else np.asarray(codes, np.int64)
+    if array.shape != (rows,) or array.dtype.kind not in "iu":
+        raise ValueError(f"codes must have a whole number for each of the {rows:,} rows")
+    with suppress(ValueError):  # a code is negative
+        if len(counts := np.bincount(array, minlength=keys)) == keys:
+            return array, counts
+    raise ValueError(f"codes must be places among the {keys:,} keys, counted from 0")
+
+
+def _is_long(smoothers: list[Smoother], counts: Numbers) -> bool:
+    python = _MICROSECONDS_A_STREAM * len(smoothers)
+    return python + sum(map(Smoother.microseconds, smoothers, counts.tolist())) > SLICE_MICROSECONDS
+
+
+def _update_each(
+    smoothers: list[Smoother], counts: Numbers, times: NDArray[Any], values: NDArray[Any], asked: Flags
 ) -> Estimates | list[Estimates]:
     """Give each smoother its run of the rows. With any lag among them, each one's estimates come apart."""
-    bounds = [0, *np.cumsum(counts).tolist()]
-    runs = list(zip(smoothers, bounds, bounds[1:], strict=False))
-    clocks = [smoother._clock or Clock.starting_at(times[start]) for smoother, start, _ in runs]
-    offsets = Clock.offsets_of_each(clocks, counts, times)
-    if not all(smoother._routine for smoother in smoothers):
-        for smoother, start, end in runs:
-            if smoother._engine:
-                smoother._engine.refuse_overflow(end - start)
-        for smoother, clock in zip(smoothers, clocks, strict=True):
-            smoother._set_clock(clock)
-    if any(smoother._lag for smoother in smoothers):
-        return [
-            smoother._update_checked(
-                clock, times[start:end], offsets[start:end], values[start:end], asked[start:end]
-            )
-            for (smoother, start, end), clock in zip(runs, clocks, strict=True)
-        ]
-    results, codes = np.empty((3, len(times))), np.empty(len(times), np.uint8)
-    arrays = offsets, values, NO_STAMPS, asked, results.ravel(), codes
-    for smoother, start, end in runs:
-        smoother._step_rows(arrays, start, end)
-    return Estimates(times, values, results[0], results[1], results[2], codes)
+    runs = list(zip(smoothers, pairwise([0, *np.cumsum(counts).tolist()]), strict=True))
+    clocks = [smoother.clock_for(times, start, end - start) for smoother, (start, end) in runs]
+    lags = {smoother.lag for smoother in smoothers}
+    rows = RowArrays(times, Clock.offsets_of_each(clocks, counts, times), values, asked, any(lags), 0 in lags)
+    due = [smoother.take_rows(clock, rows, *run) for (smoother, run), clock in zip(runs, clocks, strict=True)]
+    if not any(lags):
+        return rows.estimates
+    return [
+        rows.estimates[slice(*run)] if own is None else own for own, (_, run) in zip(due, runs, strict=True)
+    ]
+
+
+def _unsorted(found: Estimates, order: Numbers, times: NDArray[Any], values: NDArray[Any]) -> Estimates:
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return Estimates(times.copy(), values.copy(), *(column.take(places) for column in found.columns()[2:]))

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from streamkern.models.durations import Duration, seconds
+from streamkern.declarations.times import Duration, seconds
 from streamkern.smoother.smoother import Smoother
 
 try:

@@ -5,7 +5,7 @@ from typing import Any
 
 from pyspark.sql import Column, DataFrame, functions, types
 
-from streamkern.smoother.estimates import STATUSES, Estimate
+from streamkern.declarations.estimates import NUMBERS, STATUSES, Estimate
 
 # Spark pays milliseconds for each group of a micro-batch, so sensors share groups.
 # The number and the hash are part of the checkpoint's format: others would part sensors from their state.
@@ -25,7 +25,7 @@ class Job:
     """Runs a function over readings, and gives its results the user's names and types.
 
     The function gets `key` (string or long), `time` (long, double or timestamp_ntz) and `raw` (double).
-    It returns these, with `smooth`, `std`, `slope`, and `status` as a code.
+    It returns these, with an estimate's other fields, and `status` as a code.
     If `micros`, the times are longs that count microseconds since 1970.
     """
 
@@ -46,10 +46,8 @@ class Job:
             values.cast("double").alias("raw"),
         )
         key_type, time_type, _ = (field.dataType.simpleString() for field in self._readings.schema)
-        self._schema = (
-            f"key {key_type}, time {time_type}, raw double, smooth double, std double, slope double, "
-            "status byte"
-        )
+        numbers = ", ".join(f"{name} double" for name in NUMBERS)
+        self._schema = f"key {key_type}, time {time_type}, {numbers}, status byte"
 
     def by_partition(self, function: Callable[..., Any]) -> DataFrame:
         """For a batch: `function` maps a partition's Arrow batches, in order of key, time and value."""
@@ -75,10 +73,7 @@ class Job:
         return results.select(
             results["key"].cast(self._key.dataType).alias(self._key.name),
             times.alias("time"),
-            "raw",
-            "smooth",
-            "std",
-            "slope",
+            *NUMBERS,
             names[results["status"].cast("int")].alias("status"),
         )
 

@@ -1,9 +1,9 @@
 """What the checkpoint holds for one group of sensors.
 
-It is the saved form of `smoother.saving`, as Base64 text, which Spark hands to Python several times as fast
-as binary. The description has the version, each sensor's key as text and when it was last heard from, and
-each block's shape. A block is a table with a column for each of some saved Smoothers of one length, so that
-like bytes lie together. Zstandard then compresses it quickly, to a quarter of the size.
+It is an envelope, as Base64 text, which Spark hands to Python several times as fast as binary. Its first part
+has each sensor's key as text, when it was last heard from, and the shapes of the others. Each of those is a
+table with a column for each of some saved Smoothers of one length, so that like bytes lie together. Zstandard
+then compresses it quickly, to a quarter of the size.
 """
 
 from collections.abc import Iterator
@@ -13,12 +13,10 @@ import numpy as np
 import pyarrow
 import pybase64
 
-from streamkern.smoother import saving
 from streamkern.smoother.smoother import Smoother
+from streamkern.stored import envelope
+from streamkern.stored.migration import Part
 
-Saved = bytes | memoryview
-
-FORMAT_VERSION = 1
 MAX_BYTES = 2**30  # Spark cannot hold a value of 2 GiB
 _CODEC = pyarrow.Codec("zstd", -1)  # on this data, twice as quick as level 1 and as small
 _SIDE_BY_SIDE = 120  # few enough to transpose within the processor's cache
@@ -29,16 +27,13 @@ class Group:
 
     def __init__(self, template: Smoother, text: str | None = None) -> None:
         self._template = template
-        self._saved: dict[str, Saved] = {}
+        self._saved: dict[str, Part] = {}
         self._heard: dict[str, int] = {}  # milliseconds since 1970, by the wall clock
         if text is None:
             return
-        description, blocks = saving.unpack(pybase64.b64decode(text, validate=True))
-        if (version := description["spark"]) != FORMAT_VERSION:
-            raise ValueError(
-                f"the checkpoint has format version {version}, and this streamkern reads {FORMAT_VERSION}"
-            )
-        keys, tables = description["keys"], zip(blocks, description["shapes"], strict=True)
+        parts = envelope.unpack(pybase64.b64decode(text, validate=True), "Spark group")
+        description = envelope.json_value(parts.pop("sensors.json"))
+        keys, tables = description["keys"], zip(parts.values(), description["shapes"], strict=True)
         saved = (one for block, shape in tables for one in _expanded(block, *shape))
         self._saved = dict(zip(keys, saved, strict=True))
         self._heard = dict(zip(keys, description["heard"], strict=True))
@@ -72,27 +67,28 @@ class Group:
         keys = sorted(saved, key=lambda key: len(saved[key]))
         tables = list(_alike([saved[key] for key in keys]))
         description = {
-            "spark": FORMAT_VERSION,
             "keys": keys,
             "heard": [self._heard[key] for key in keys],
             "shapes": [(len(table[0]), len(table)) for table in tables],
         }
-        return pybase64.b64encode_as_string(saving.pack(description, list(map(_compressed, tables))))
+        parts = {str(number): _compressed(table) for number, table in enumerate(tables)}
+        packed = envelope.pack("Spark group", {"sensors.json": envelope.json_part(description)} | parts)
+        return pybase64.b64encode_as_string(packed)
 
 
-def _alike(saved: list[Saved]) -> Iterator[list[Saved]]:
+def _alike(saved: list[Part]) -> Iterator[list[Part]]:
     for _, run in groupby(saved, len):
         alike = list(run)
         for start in range(0, len(alike), _SIDE_BY_SIDE):
             yield alike[start : start + _SIDE_BY_SIDE]
 
 
-def _compressed(alike: list[Saved]) -> bytes:
+def _compressed(alike: list[Part]) -> bytes:
     table = np.frombuffer(b"".join(alike), np.uint8).reshape(len(alike), -1).T
     return bytes(_CODEC.compress(table.ravel(), asbytes=True))
 
 
-def _expanded(block: memoryview, length: int, count: int) -> Iterator[memoryview]:
+def _expanded(block: Part, length: int, count: int) -> Iterator[memoryview]:
     table = np.frombuffer(_CODEC.decompress(block, length * count), np.uint8).reshape(length, count)
     saved = table.T.ravel().data
     return (saved[start : start + length] for start in range(0, len(saved), length))

@@ -13,6 +13,7 @@ import pyarrow.compute
 from numpy.typing import NDArray
 from pyspark.sql.streaming.state import GroupState
 
+from streamkern.declarations.estimates import NUMBERS
 from streamkern.smoother.estimates import Estimates
 from streamkern.smoother.smoother import Smoother
 from streamkern.smoother.streams import Streams
@@ -86,7 +87,7 @@ def _smooth_runs(
     for first in range(0, len(keys), _OPEN_AT_ONCE):
         some = slice(first, first + _OPEN_AT_ONCE)
         codes = np.repeat(np.arange(len(counts[some])), counts[some])
-        rows, streams = slice(start, start + len(codes)), Streams(load)
+        rows, streams = slice(start, start + len(codes)), Streams(load, roll_back=False)
         parts.append(streams.update_many(keys[some], codes, times[rows], values[rows])[1])
         for key in keys[some]:
             save(key, streams[key])
@@ -99,14 +100,7 @@ def _on_clock(times: NDArray[Any], micros: bool) -> NDArray[Any]:
 
 
 def _named(found: Estimates) -> dict[str, NDArray[Any]]:
-    status = found.codes.view(np.int8)
-    return {
-        "raw": found.raw,
-        "smooth": found.smooth,
-        "std": found.std,
-        "slope": found.slope,
-        "status": status,
-    }
+    return {name: getattr(found, name) for name in NUMBERS} | {"status": found.codes.view(np.int8)}
 
 
 @functools.lru_cache(16)
@@ -121,5 +115,4 @@ def _ensure_cache() -> None:
         numba.njit(cache=True)(_ensure_cache)
     except RuntimeError:
         scratch = os.environ["SPARK_LOCAL_DIRS"].split(",")[0]
-        os.environ["NUMBA_CACHE_DIR"] = str(Path(scratch, "streamkern"))
-        numba.core.config.reload_config()
+        numba.config.CACHE_DIR = os.environ["NUMBA_CACHE_DIR"] = str(Path(scratch, "streamkern"))

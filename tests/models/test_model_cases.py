@@ -8,6 +8,7 @@ import pytest
 
 import streamkern as sk
 from streamkern.kernels import RBF, Matern, Periodic
+from streamkern.models.estimator import gaussian
 
 pytestmark = pytest.mark.filterwarnings("ignore:the batch has")
 both = pytest.mark.parametrize("kind", [sk.NadarayaWatson, sk.GaussianProcess])
@@ -230,3 +231,11 @@ def test_an_array_may_start_with_a_missing_feature(first, stand_in):
 def test_a_feature_that_an_array_never_gives_is_named():
     with pytest.raises(ValueError, match="feature 1 has only been NaN"):
         sk.NadarayaWatson().learn_many([[1, np.nan], [2, np.nan]], [1, 2])
+
+
+@pytest.mark.parametrize("mean", [0.0, -3e-40, 0.1, 7e18, -1e100])
+@pytest.mark.parametrize("variance", [0.0, 1e-40, 0.3, 1e40, 1e300])
+def test_a_distribution_has_the_mean_and_the_spread_that_it_is_given(mean, variance):
+    found = gaussian(mean, variance)
+    assert found.sigma == pytest.approx(variance**0.5, rel=1e-14, abs=0)
+    assert abs(found.mu - mean) <= 1e-160 * found.sigma

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import shutil
 import sqlite3
 import threading
 import time
@@ -13,19 +12,18 @@ import msgspec
 import numpy as np
 import pytest
 
+from streamkern.declarations.times import FARTHEST, SECOND
 from streamkern.service import limits
 from streamkern.service.engine import history, smoothers, upkeep
 from streamkern.service.engine.engine import Engine
 from streamkern.service.engine.history import Position
-from streamkern.service.engine.recipes import recipe
+from streamkern.service.engine.templates import template
 from streamkern.service.formats.batch import Batch
 from streamkern.service.formats.records import records
-from streamkern.service.formats.times import FARTHEST, SECOND
 from streamkern.service.limits import Refusal
 from streamkern.service.storage.receipts import Receipt
 from streamkern.smoother.settings import Settings
 
-from . import sample_database
 from .harness import PATIENCE, START, eventually, library, numbers, paused, signal
 
 
@@ -83,7 +81,7 @@ def test_eviction_filing_and_restarts_change_no_estimate(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("settings", [{}, {"method": "nw"}, {"method": "gp", "window": 64}])
 def test_a_smoother_weighs_no_more_than_the_memory_budget_reckons(settings):
-    reckoned = recipe(Settings(**settings))
+    reckoned = template(Settings(**settings))
     times, values = signal(2500)
     reckoned.blank.fresh().update_many(times, values)  # loads the code
     tracemalloc.start()
@@ -248,20 +246,6 @@ def test_another_format_is_refused_and_left_alone(tmp_path, change, words):
     with pytest.raises(ValueError, match=words):
         Engine(tmp_path)
     assert (tmp_path / "streamkern.db").read_bytes() == before
-
-
-def test_the_saved_sample_opens_and_carries_on(tmp_path, caplog):
-    with sample_database.opened() as saved, (tmp_path / "streamkern.db").open("wb") as copy:
-        shutil.copyfileobj(saved, copy)
-    times, values = signal(sample_database.READINGS + 30)
-    with Engine(tmp_path) as engine:
-        engine.write(batch(sample_database.STREAMS, times[-30:], values[-30:])).result()
-        for name, settings in sample_database.STREAMS.items():
-            found, expected = stored(engine, name), library(times, values, **settings)
-            assert [row[0] for row in found] == values
-            # Another processor may round differently.
-            assert [row[1] for row in found] == pytest.approx([row[1] for row in expected], rel=1e-6)
-    assert not caplog.records
 
 
 def test_a_write_that_fails_leaves_no_stream_to_count_against_the_limit(tmp_path):

@@ -10,7 +10,6 @@ import pytest
 
 import streamkern as sk
 from streamkern.smoother.settings import Settings
-from streamkern.smoother.streams import Streams
 
 START = datetime(2027, 1, 2)
 TIMES = [START + timedelta(seconds=1.5 * k) for k in range(60)]
@@ -95,7 +94,7 @@ def test_a_call_that_raises_changes_nothing(call, named, lag):
         (lambda: sk.Smoother(wrap=0), "wrap"),
         (lambda: sk.Adaptive("soon"), "timescale"),
         (lambda: Settings(bandwidth=3), "nw or gp"),
-        (lambda: Settings.from_dict({"colour": 1}), "colour"),
+        (lambda: Settings(colour=1), "colour"),
     ],
 )
 def test_bad_settings_are_named(make, named):
@@ -169,15 +168,31 @@ def test_damaged_or_foreign_state_is_refused():
         (saved[:70] + b"!" + saved[71:], "checksum"),
         (pickle.dumps(sk.Smoother()), "not saved streamkern state"),
         (newer + zlib.crc32(newer).to_bytes(4, "little"), "version 99"),
-        (Streams(sk.Smoother).to_bytes(), "many streams"),
+        (sk.Streams(sk.Smoother).to_bytes(), "many streams"),
     ]:
         with pytest.raises(ValueError, match=named):
             sk.Smoother.from_bytes(data)
 
 
 def test_streams_refuse_too_many_keys_and_change_nothing():
-    streams = Streams(lambda key: sk.Smoother(), limit=2)
+    streams = sk.Streams(lambda key: sk.Smoother(), limit=2)
     streams.update("a", 0, 1.0)
     with pytest.raises(ValueError, match="over 2 streams"):
         streams.update_many(["a", "b", "c"], np.arange(3), [1, 1, 1], [1, 2, 3])
     assert (list(streams), streams["a"].readings) == (["a"], 1)
+
+
+@pytest.mark.parametrize(
+    ("keys", "codes", "named"),
+    [
+        ("ab", [0, 2], "among the 2 keys"),
+        ("ab", [0], "each of the 2 rows"),
+        ("ab", [0.5, 1], "whole"),
+        ("aa", [0, 1], "differ"),
+    ],
+)
+def test_streams_refuse_codes_that_do_not_fit(keys, codes, named):
+    streams = sk.Streams()
+    with pytest.raises(ValueError, match=named):
+        streams.update_many(keys, codes, [1, 2], [1, 2])
+    assert not streams

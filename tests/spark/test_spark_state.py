@@ -2,22 +2,33 @@ import pytest
 
 pytest.importorskip("pyspark", reason='the Spark tests need the extra: pip install ".[spark]"')
 
-from make_spark_sample import HEARD, SAMPLE, smoother_of
 from spark_fleet import COLUMNS, Feed
 
 import streamkern as sk
 from streamkern.spark import smooth, state
 from streamkern.spark.state import Group
+from streamkern.stored import envelope
 
 pytestmark = pytest.mark.xdist_group("spark")
+HEARD = {"pump-1": 1_700_000_000_000, "Zürich/7": 1_700_000_060_000}
+
+
+def smoother_of(key):
+    smoother = sk.Smoother()
+    for tick in range(20):
+        smoother.update(tick, len(key) + tick % 3 / 4)
+    return smoother
 
 
 @pytest.fixture
 def group():
-    return Group(sk.Smoother(), SAMPLE.read_text())
+    made = Group(sk.Smoother())
+    for key, now in HEARD.items():
+        made.save(now, key, smoother_of(key))
+    return Group(sk.Smoother(), made.to_text())
 
 
-def test_the_saved_sample_opens_and_goes_on(group):
+def test_a_saved_group_goes_on(group):
     for key in HEARD:
         smoother = group.load(key)
         assert smoother.readings == 20
@@ -25,10 +36,11 @@ def test_the_saved_sample_opens_and_goes_on(group):
 
 
 def test_only_idle_sensors_are_forgotten_and_their_room_is_freed(group):
+    size = len(group.to_text())
     group.forget_before(HEARD["Zürich/7"])
     saved = group.to_text()
     assert [Group(sk.Smoother(), saved).load(key).readings for key in HEARD] == [0, 20]
-    assert len(saved) < SAMPLE.stat().st_size
+    assert len(saved) < size
 
 
 def test_many_sensors_of_many_ages_come_back_whole():
@@ -50,15 +62,17 @@ def test_a_reading_renews_the_time_to_live(group):
     assert [group.load(key).readings for key in HEARD] == [20, 0]
 
 
-def test_damage_is_refused():
+def test_damage_is_refused(group):
     with pytest.raises(ValueError, match="damaged or cut short"):
-        Group(sk.Smoother(), SAMPLE.read_text()[:-4])
+        Group(sk.Smoother(), group.to_text()[:-4])
 
 
-def test_another_version_is_refused(monkeypatch):
-    monkeypatch.setattr(state, "FORMAT_VERSION", 2)
-    with pytest.raises(ValueError, match="format version 1, and this streamkern reads 2"):
-        Group(sk.Smoother(), SAMPLE.read_text())
+def test_a_later_version_is_refused(group, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(envelope, "VERSION", 99)
+        text = group.to_text()
+    with pytest.raises(ValueError, match="format version 99, and this streamkern reads up to"):
+        Group(sk.Smoother(), text)
 
 
 def test_too_much_state_is_refused(group, monkeypatch):

@@ -2,14 +2,16 @@
 
 import math
 
-from streamkern.core.adaptive.tracker import MISSING, STALE, follows_run, run_outlook
-from streamkern.core.jit import compiled, inlined
-from streamkern.core.rules import sources
+from streamkern.core.adaptive.tracker import follows_run, run_outlook
+from streamkern.core.jit import compiled, inlined, spliced
+from streamkern.core.rules import model as interface
 from streamkern.core.rules.journal import at, newest_time
-from streamkern.core.rules.sources import Model
-from streamkern.core.rules.state import JOURNAL, Rules
+from streamkern.core.rules.model import Model
+from streamkern.core.rules.state import JOURNAL, NONE_DUE, Rules
+from streamkern.core.statuses import MISSING, STALE
 
 Answer = tuple[float, float, float, int]  # smooth, std, slope and status
+Due = tuple[int, float, float, float, float, float, int]  # a stamp, a time, a raw value and their answer
 _STALE_AFTER = 1000.0  # usual gaps
 
 
@@ -32,7 +34,7 @@ def answer(rules: Rules, model: Model, time: float, status: int) -> Answer:
     elif follows_run(tracker, time):
         level, variance, slope = run_outlook(tracker, time)
     elif status < MISSING or rules.journaled > JOURNAL or at(rules, 0).time - time <= horizon:
-        level, variance, slope = sources.outlook(model, rules, time)
+        level, variance, slope = interface.outlook(model, rules, time)
     if not abs(level) < math.inf:
         return math.nan, math.nan, math.nan, STALE if status == MISSING else status
     if rules.options.wrap:
@@ -49,19 +51,19 @@ def answer(rules: Rules, model: Model, time: float, status: int) -> Answer:
 @compiled
 def settle_next(rules: Rules, model: Model) -> None:
     """Make the oldest estimate that is still open. Without hindsight to offer, it keeps its first answer."""
-    owed = rules.owed[rules.settled & rules.owed_mask]
-    if not owed.settled:
+    pending = rules.pending[rules.settled & rules.pending_mask]
+    if not pending.settled:
         smooth, std, slope, status = answer(
-            rules, model, owed.time, MISSING if owed.status == STALE else owed.status
+            rules, model, pending.time, MISSING if pending.status == STALE else pending.status
         )
         if smooth == smooth:
-            owed.smooth, owed.std, owed.slope, owed.status = smooth, std, slope, status
+            pending.smooth, pending.std, pending.slope, pending.status = smooth, std, slope, status
     rules.settled += 1
 
 
 @inlined
 def readings_after(rules: Rules, serial: int) -> int:
-    return rules.readings - rules.owed[serial & rules.owed_mask].readings
+    return rules.readings - rules.pending[serial & rules.pending_mask].readings
 
 
 @inlined
@@ -69,22 +71,36 @@ def next_open_time(rules: Rules) -> float:
     """The time of the oldest estimate that is still open; NaN if none is."""
     if rules.settled == rules.queued:
         return math.nan
-    owed = rules.owed[rules.settled & rules.owed_mask]
-    return -math.inf if owed.settled else owed.time
+    pending = rules.pending[rules.settled & rules.pending_mask]
+    return -math.inf if pending.settled else pending.time
 
 
-@compiled
+@spliced
 def settle_before(rules: Rules, model: Model, time: float) -> None:
     while next_open_time(rules) < time:
         settle_next(rules, model)
 
 
 @compiled
-def owe(rules: Rules, model: Model, stamp: int, time: float, raw: float, first: Answer, final: bool) -> None:
+def settle_some(rules: Rules, model: Model, most: int) -> None:
+    for _ in range(min(most, rules.queued - rules.settled)):
+        settle_next(rules, model)
+
+
+@spliced
+def enqueue(
+    rules: Rules, model: Model, stamp: int, time: float, raw: float, first: Answer, final: bool
+) -> None:
     """Queue an estimate. Those that now have `lag` readings after them fall due."""
-    owed = rules.owed[rules.queued & rules.owed_mask]
-    owed.stamp, owed.time, owed.raw, owed.readings, owed.settled = stamp, time, raw, rules.readings, final
-    owed.smooth, owed.std, owed.slope, owed.status = first
+    pending = rules.pending[rules.queued & rules.pending_mask]
+    pending.stamp, pending.time, pending.raw, pending.readings, pending.settled = (
+        stamp,
+        time,
+        raw,
+        rules.readings,
+        final,
+    )
+    pending.smooth, pending.std, pending.slope, pending.status = first
     rules.queued += 1
     while rules.due < rules.queued and readings_after(rules, rules.due) >= rules.lag:
         if rules.settled == rules.due:
@@ -93,9 +109,9 @@ def owe(rules: Rules, model: Model, stamp: int, time: float, raw: float, first: 
 
 
 @compiled
-def take_due(rules: Rules) -> tuple[int, float, float, float, float, float, int]:
-    """The stamp, time, raw value and answer of the next estimate that is due. The status is −1 if none is."""
-    owed, status = rules.owed[rules.delivered & rules.owed_mask], -1
+def take_due(rules: Rules) -> Due:
+    """The next estimate that is due, if one is."""
+    pending, status = rules.pending[rules.delivered & rules.pending_mask], NONE_DUE
     if rules.delivered < rules.due:
-        rules.delivered, status = rules.delivered + 1, owed.status
-    return owed.stamp, owed.time, owed.raw, owed.smooth, owed.std, owed.slope, status
+        rules.delivered, status = rules.delivered + 1, pending.status
+    return pending.stamp, pending.time, pending.raw, pending.smooth, pending.std, pending.slope, status

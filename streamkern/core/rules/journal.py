@@ -4,11 +4,12 @@ import math
 
 from streamkern.core.adaptive.learning import shorten
 from streamkern.core.adaptive.noise import keep_pace
-from streamkern.core.adaptive.tracker import OK, OUTLIER, STEP, absorb, unwrapped
+from streamkern.core.adaptive.tracker import absorb, unwrapped
 from streamkern.core.jit import compiled, inlined
 from streamkern.core.packs import lane, zeros
 from streamkern.core.rules import opening
-from streamkern.core.rules.state import DISORDER, JOURNAL, Reading, Rules
+from streamkern.core.rules.state import DISORDER, JOURNAL, Entry, Rules
+from streamkern.core.statuses import OK, OUTLIER, STEP
 from streamkern.core.structs import clear_struct, copy_struct
 
 _LEAP = 256.0  # usual gaps
@@ -16,7 +17,7 @@ _STRANDED = 8  # the most readings beyond a gulf that can be given up
 
 
 @inlined
-def at(rules: Rules, index: int) -> Reading:
+def at(rules: Rules, index: int) -> Entry:
     return rules.journal[index & (JOURNAL - 1)]
 
 
@@ -45,18 +46,18 @@ def is_late(rules: Rules, time: float) -> bool:
 
 @compiled
 def _relabel(rules: Rules) -> None:
-    """Give the estimates still owed for a run the statuses that hindsight gives them."""
+    """Give the pending estimates of a run the statuses that hindsight gives them."""
     outcome = rules.outcome[0]
     start, end = lane(outcome.closed.times, 0), lane(outcome.closed.times, outcome.closed.length - 1)
     first = rules.queued
-    while first > rules.settled and rules.owed[(first - 1) & rules.owed_mask].time >= start:
+    while first > rules.settled and rules.pending[(first - 1) & rules.pending_mask].time >= start:
         first -= 1
-    if first == rules.queued or rules.owed[first & rules.owed_mask].time != start:
+    if first == rules.queued or rules.pending[first & rules.pending_mask].time != start:
         return
     for serial in range(first, rules.queued):
-        owed = rules.owed[serial & rules.owed_mask]
-        if owed.status <= STEP and not owed.settled and owed.time <= end:
-            owed.status = OUTLIER if outcome.closed_as == OUTLIER else STEP if serial == first else OK
+        pending = rules.pending[serial & rules.pending_mask]
+        if pending.status <= STEP and not pending.settled and pending.time <= end:
+            pending.status = OUTLIER if outcome.closed_as == OUTLIER else STEP if serial == first else OK
 
 
 @compiled
@@ -81,7 +82,7 @@ def track(rules: Rules, start: int, wanted: int) -> int:
         if index + 1 == rules.base + DISORDER:
             shorten(tracker)
             copy_struct(rules.midway[0], tracker)
-    if start + 1 < rules.journaled:  # a windowed model has already been told about the other readings
+    if start + 1 < rules.journaled:  # the model has already been told about the other readings
         outcome.value, outcome.believed, outcome.afresh, outcome.closed.length = value, believed, 0, 0
     rules.trail.revision[0].valid = 0
     return result
@@ -153,4 +154,4 @@ def clear(rules: Rules) -> None:
     clear_struct(rules.tracker[0])
     clear_struct(rules.checkpoint[0])
     rules.journaled, rules.base, rules.lates, rules.stranded, rules.leap.held = 0, 0, 0, 0, 0
-    rules.emptied = 0
+    rules.restarted = 0

@@ -2,12 +2,13 @@
 
 import math
 
-from streamkern.core.adaptive.tracker import MISSING, unwrapped
+from streamkern.core.adaptive.tracker import unwrapped
 from streamkern.core.jit import compiled
-from streamkern.core.rules import sources
+from streamkern.core.rules import model as interface
 from streamkern.core.rules.answers import answer
-from streamkern.core.rules.sources import Model
+from streamkern.core.rules.model import Model
 from streamkern.core.rules.state import Rules
+from streamkern.core.statuses import MISSING
 from streamkern.core.window import LARGEST
 
 _FEWEST = 8  # readings that it takes to know the noise
@@ -25,5 +26,5 @@ def surprise(rules: Rules, model: Model, time: float, value: float) -> float:
     offset = abs(unwrapped(value, level, rules.options.wrap) - level)
     if offset <= 1e-12 * abs(value):
         return 0.0
-    sine = offset / math.sqrt(offset * offset + 4.0 * (std * std + sources.noise(model, rules, time)))
+    sine = offset / math.sqrt(offset * offset + 4.0 * (std * std + interface.noise(model, rules, time)))
     return min(0.5 * sine * (3.0 - sine * sine), 1.0)

@@ -8,26 +8,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from streamkern.declarations.times import CLOCK_UNITS, DAY, SECOND, UNITS, from_floats
 from streamkern.logs.cells.numbers import NumberColumn
-from streamkern.logs.cells.stamps import DAY, NO_TIME, SECOND, Ints, Mask, StampColumn
+from streamkern.logs.cells.stamps import NO_TIME, Ints, Mask, StampColumn
 from streamkern.logs.cells.text import trimmed
 from streamkern.logs.formats.table import Chunk
 
 Times = NDArray[np.int64] | NDArray[np.float64]
 
-NANOSECONDS = {
-    "ns": 1,
-    "us": 10**3,
-    "ms": 10**6,
-    "s": SECOND,
-    "min": 60 * SECOND,
-    "h": 3600 * SECOND,
-    "d": DAY,
-}
 _SPREADSHEET_DAYS_AT_1970 = 25_569
 
 
-class Clock:
+class LogClock:
     """Gives each row a time: int64 nanoseconds since 1970 on a calendar, else a number."""
 
     columns: tuple[str, ...] = ()
@@ -50,7 +42,7 @@ def readable(times: Times) -> Mask:
     return np.isfinite(times) if times.dtype.kind == "f" else np.asarray(times != NO_TIME)
 
 
-class RowClock(Clock):
+class RowClock(LogClock):
     def __init__(self, rate: float | None) -> None:
         self._rate = rate or 1.0
         self.unit = 1.0 if rate else None
@@ -64,7 +56,7 @@ class RowClock(Clock):
         return times, None
 
 
-class ArrivalClock(Clock):
+class ArrivalClock(LogClock):
     calendar = True
     description = "the moment each line arrives"
 
@@ -76,7 +68,7 @@ class ArrivalClock(Clock):
         return times, np.ones(len(chunk), bool)
 
 
-class DateClock(Clock):
+class DateClock(LogClock):
     """Dates in text, or typed as such by the format."""
 
     calendar = True
@@ -95,10 +87,10 @@ class DateClock(Clock):
         if len(self.columns) > 1 or not pa.types.is_timestamp(cells.type):
             return self.stamps.read(chunk, trial=trial)
         ticks = cells.view(pa.int64()).fill_null(NO_TIME).to_numpy()
-        return _scaled(ticks, NANOSECONDS[cells.type.unit]), np.full(len(chunk), cells.type.tz is not None)
+        return _scaled(ticks, CLOCK_UNITS[cells.type.unit]), np.full(len(chunk), cells.type.tz is not None)
 
 
-class TimeOfDayClock(Clock):
+class TimeOfDayClock(LogClock):
     """Seconds since the first midnight. `count` is the latest time, to carry it over midnight."""
 
     unit = 1.0
@@ -107,7 +99,7 @@ class TimeOfDayClock(Clock):
         self.columns = columns
         self._wraps = wraps  # an elapsed time counts its own days
         self._stamps = stamps
-        self._period = 3600 * SECOND if re.fullmatch(r"\d+:\d+[.,]\d+", sample) else DAY
+        self._period = UNITS["h"] if re.fullmatch(r"\d+:\d+[.,]\d+", sample) else DAY
         self.description = f"{' + '.join(columns)} (no date, so in seconds)"
 
     def read(self, chunk: Chunk, *, trial: bool = False) -> tuple[Times, None]:
@@ -124,14 +116,14 @@ class TimeOfDayClock(Clock):
         return times, None
 
 
-class NumberClock(Clock):
+class NumberClock(LogClock):
     """Plain numbers. They stay integers only where a float could not hold them."""
 
     def __init__(self, numbers: NumberColumn, unit: str | None, *, whole: bool, remark: str = "") -> None:
         self.columns = (numbers.name,)
         self._numbers = numbers
         self._whole = whole
-        self.unit = NANOSECONDS[unit] / SECOND if unit else None
+        self.unit = CLOCK_UNITS[unit] / SECOND if unit else None
         self.description = f"{numbers.name} (numbers, {f'in {unit}' if unit else 'unit unknown'}{remark})"
 
     def read(self, chunk: Chunk, *, trial: bool = False) -> tuple[Times, None]:
@@ -140,7 +132,7 @@ class NumberClock(Clock):
         return self._numbers.read_exactly(chunk)[0], None
 
 
-class EpochClock(Clock):
+class EpochClock(LogClock):
     """Numbers that count from 1970, or a spreadsheet's days (unit "excel")."""
 
     calendar = True
@@ -159,7 +151,7 @@ class EpochClock(Clock):
         zoned = np.full(len(chunk), self._unit != "excel")
         if self._unit == "excel":
             return spreadsheet_times(self._numbers.read_exactly(chunk)[0]), zoned
-        cells, scale = chunk[self.columns[0]], NANOSECONDS[self._unit]
+        cells, scale = chunk[self.columns[0]], CLOCK_UNITS[self._unit]
         times = _exact_nanoseconds(cells, scale)
         if times is None:  # a float holds today's date to the microsecond
             times = _rounded(self._numbers.read_exactly(chunk)[0], scale, 1000)
@@ -167,7 +159,7 @@ class EpochClock(Clock):
                 whole = _integers(cells)
                 times = np.where(whole != NO_TIME, whole, times)
         if self._fraction:
-            extra = _scaled(_integers(chunk[self._fraction[0]]), NANOSECONDS[self._fraction[1]])
+            extra = _scaled(_integers(chunk[self._fraction[0]]), CLOCK_UNITS[self._fraction[1]])
             times = np.where(readable(times) & readable(extra), times + extra, NO_TIME)
         return times, zoned
 
@@ -179,7 +171,7 @@ def spreadsheet_times(days: NDArray[np.float64]) -> Ints:
     same = np.zeros(len(days), bool)
     for decimals in (6, 7, 8):
         same |= np.abs((seconds / DAY).round(decimals) - days) < 2e-11
-    return np.where(same, seconds, _rounded(days, DAY, 10**6))
+    return np.where(same, seconds, _rounded(days, DAY, UNITS["ms"]))
 
 
 def _exact_nanoseconds(cells: pa.Array, scale: int) -> Ints | None:
@@ -210,6 +202,4 @@ def _scaled(ticks: Ints, scale: int) -> Ints:
 
 def _rounded(values: NDArray[np.float64], scale: int, grain: int) -> Ints:
     valid = np.abs(values) < 9e18 / scale
-    fractions, wholes = np.modf(np.where(valid, values, 0))
-    times = wholes.astype(np.int64) * scale + np.rint(fractions * scale / grain).astype(np.int64) * grain
-    return np.where(valid, times, NO_TIME)
+    return np.where(valid, from_floats(np.where(valid, values, 0), scale, grain), NO_TIME)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from streamkern.logs.cells.doubt import Doubt
+from streamkern.logs.cells.ambiguity import Ambiguity
 from streamkern.logs.cells.text import MISSING_WORDS, filled, match_number, plain, trimmed
 from streamkern.logs.formats.table import Chunk, excerpt
 from streamkern.logs.options import ReadOptions
@@ -113,7 +113,7 @@ class NumberColumn:
                 question = (
                     f"{excerpt(cell)} could have decimals or thousands; give --decimal , or --decimal ."
                 )
-                raise Doubt(int(rows[np.argmax(which == len(numbers))]), question, self._settle) from None
+                raise Ambiguity(int(rows[np.argmax(which == len(numbers))]), question, self._settle) from None
         values[rows] = np.array(numbers, dtype=np.float64)[which]
         return values, rows[np.array([number is None for number in numbers], dtype=bool)[which]]
 

@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pyarrow as pa
 
+from streamkern.declarations.times import DAY, SECOND
 from streamkern.logs.cells.clocks import spreadsheet_times
 from streamkern.logs.cells.numbers import Floats, NumberColumn
-from streamkern.logs.cells.stamps import DAY, NO_TIME, SECOND
+from streamkern.logs.cells.stamps import NO_TIME
 from streamkern.logs.formats.table import Chunk
 
 _DAYS = (32_874, 60_000)  # 1990 to 2064

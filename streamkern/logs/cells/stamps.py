@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from streamkern.logs.cells.doubt import Doubt
+from streamkern.declarations.times import DAY, SECOND
+from streamkern.logs.cells.ambiguity import Ambiguity
 from streamkern.logs.cells.spellings import Spelling, spelling_of
 from streamkern.logs.cells.text import trimmed
 from streamkern.logs.formats.table import Chunk, excerpt
@@ -16,8 +17,6 @@ Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Fields = dict[str, Ints]
 
-SECOND = 10**9
-DAY = 86_400 * SECOND
 NO_TIME = np.iinfo(np.int64).min
 
 _ORDERS = {"day first": "abY", "month first": "baY", "year first": "Yba"}  # the fields for day, month, year
@@ -49,7 +48,7 @@ class StampColumn:
         self.order = None if day_first is None else "day first" if day_first else "month first"
 
     def read(self, chunk: Chunk, *, trial: bool = False) -> Stamps:
-        """A trial reads doubtful dates in any order that is valid, and raises no Doubt."""
+        """A trial reads ambiguous dates in any order that is valid, and raises no Ambiguity."""
         text = self._text_of(chunk)
         if self._dated and not self._format and (stamps := _read_iso(text)):
             return stamps
@@ -75,13 +74,13 @@ class StampColumn:
         if self.order:
             return _ordered_days(fields, self.order)
         one, other, last = (_ordered_days(fields, order) for order in _ORDERS)
-        doubtful = (one != other).any() or (not self._searched and (last != NO_TIME).any())
-        if doubtful and not trial:
+        ambiguous = (one != other).any() or (not self._searched and (last != NO_TIME).any())
+        if ambiguous and not trial:
             row = int(rows[np.argmax(one != other)])
             question = (
                 f"{excerpt(text[row].as_py())} could be day or month first; give --day-first or --month-first"
             )
-            raise Doubt(row, question, self._settle)
+            raise Ambiguity(row, question, self._settle)
         return np.where(one != NO_TIME, one, np.where(other != NO_TIME, other, last))
 
     def _settle(self, chunks: Iterable[Chunk]) -> bool:

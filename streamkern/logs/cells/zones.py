@@ -7,12 +7,12 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 
-from streamkern.logs.cells.doubt import Doubt
-from streamkern.logs.cells.stamps import SECOND, Ints
+from streamkern.declarations.times import MINUTE, SECOND
+from streamkern.logs.cells.ambiguity import Ambiguity
+from streamkern.logs.cells.stamps import Ints
 from streamkern.logs.options import LogError
 
-_MINUTE = 60 * SECOND
-_QUARTER = 15 * _MINUTE  # zones change their offset on a quarter hour
+_QUARTER = 15 * MINUTE  # zones change their offset on a quarter hour
 
 
 def zone_named(name: str) -> tzinfo:
@@ -50,14 +50,14 @@ class LocalTime:
             elif local[row] % _QUARTER or len(set(self._around(local[row] // _QUARTER - 1))) > 1:
                 moment = np.datetime64(int(local[row]) // SECOND, "s")
                 question = f"{moment} was skipped in {self.zone}; give --tz a fixed offset such as +01:00"
-                raise Doubt(row, question, lambda _: False)
+                raise Ambiguity(row, question, lambda _: False)
         return times
 
     def _in_doubled_hour(self, key: str, first: int, second: int) -> int:
-        previous = self.latest.get(key, first - _MINUTE)
-        went_back = first < previous - 10 * _MINUTE
+        previous = self.latest.get(key, first - MINUTE)
+        went_back = first < previous - 10 * MINUTE
         repeated = False
-        if first % _MINUTE == 0 and self._rows_a_time:  # an hourly log repeats a time without going back
+        if first % MINUTE == 0 and self._rows_a_time:  # an hourly log repeats a time without going back
             self._seen[key, first] += 1
             repeated = self._seen[key, first] > self._rows_a_time
         self.latest[key] = int(second if went_back else first)

@@ -13,7 +13,7 @@ import pyarrow as pa
 from streamkern.logs.formats.header import header
 from streamkern.logs.formats.layout import column_kinds, first_row, is_comment
 from streamkern.logs.formats.sources import Source
-from streamkern.logs.formats.table import CHUNK_ROWS, Chunk, Table, unique_names
+from streamkern.logs.formats.table import CHUNK_ROWS, Chunk, SourceTable, unique_names
 from streamkern.logs.names import is_index_name, listed
 from streamkern.logs.options import MAX_DOCUMENT_BYTES, LogError, check_width
 
@@ -21,8 +21,8 @@ PARQUET = b"PAR1"
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def parquet_table(file: Path | io.BytesIO, source: Source) -> Table:
-    return Table("Parquet", _parquet_chunks(file, source))
+def parquet_table(file: Path | io.BytesIO, source: Source) -> SourceTable:
+    return SourceTable("Parquet", _parquet_chunks(file, source))
 
 
 def _parquet_chunks(file: Path | io.BytesIO, source: Source) -> Iterator[Chunk]:
@@ -61,7 +61,7 @@ def _simplified(cells: pa.Array) -> pa.Array:
     return cells.cast(pa.string()) if is_text else cells
 
 
-def workbook_table(file: Path | io.BytesIO, sheet: str | None) -> Table:
+def workbook_table(file: Path | io.BytesIO, sheet: str | None) -> SourceTable:
     """The named sheet, or the one with most rows of data."""
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -82,7 +82,7 @@ def workbook_table(file: Path | io.BytesIO, sheet: str | None) -> Table:
         kind = f"sheet {one.name}" + (f" of {len(sheets)} (see --sheet)" if len(sheets) > 1 else "")
         if one.start and (table := _sheet_table(kind, one.to_python(), one.start[0] + 1)):
             return table
-    return Table("spreadsheet", iter(()))
+    return SourceTable("spreadsheet", iter(()))
 
 
 def _check_unpacked_size(file: Path | io.BytesIO) -> None:
@@ -94,7 +94,7 @@ def _check_unpacked_size(file: Path | io.BytesIO) -> None:
                 )
 
 
-def _sheet_table(kind: str, rows: list[list[Any]], first_line: int) -> Table | None:
+def _sheet_table(kind: str, rows: list[list[Any]], first_line: int) -> SourceTable | None:
     head = [[_text(cell) for cell in row] for row in rows[:300]]
     head = [[""] if is_comment(row[0]) and not any(row[1:]) else row for row in head]
     width, kinds = column_kinds([row for row in head if any(row)][-40:])
@@ -110,7 +110,7 @@ def _sheet_table(kind: str, rows: list[list[Any]], first_line: int) -> Table | N
             cells = dict(zip(columns, map(_column, zip(*some, strict=True)), strict=True))
             yield Chunk(cells, np.arange(len(some)) + first_line + at)
 
-    return Table(kind, chunks(), named=names is not None, fixed=False, blank_rows=True)
+    return SourceTable(kind, chunks(), named=names is not None, fixed=False, blank_rows=True)
 
 
 def _column(cells: tuple[Any, ...]) -> pa.Array:

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from streamkern.logs.cells.text import Kind, kind_of
-from streamkern.logs.formats.layout import Layout, is_comment, split, unwrapped
-from streamkern.logs.formats.lines import Block
+from streamkern.logs.formats.layout import TextLayout, is_comment, split, unwrapped
+from streamkern.logs.formats.lines import LineBlock
 from streamkern.logs.formats.prefixes import MARKED_STAMP, as_first_field, marked
 from streamkern.logs.formats.table import Chunk, Unread, excerpt, no_rows
 from streamkern.logs.names import counted
@@ -19,14 +19,14 @@ _MOST_LINES_IN_A_CELL = 50
 
 
 class Delimited:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: TextLayout) -> None:
         self._layout = layout
         self._width = len(layout.names)
         self._mark = layout.separator.encode()
         self._above = {self._spaced(line.encode()) for line in layout.above if line.strip()}
         self._recent = b""
 
-    def chunks(self, blocks: Iterable[Block]) -> Iterator[Chunk]:
+    def chunks(self, blocks: Iterable[LineBlock]) -> Iterator[Chunk]:
         held = None  # lines that end inside a quoted cell
         for block in blocks:
             if not block.count:
@@ -37,7 +37,7 @@ class Delimited:
         if held:
             yield self._read(held, more=False)[0]
 
-    def _read(self, block: Block, *, more: bool) -> tuple[Chunk, Block | None]:
+    def _read(self, block: LineBlock, *, more: bool) -> tuple[Chunk, LineBlock | None]:
         data, count, unread = block.data, block.count, []
         if self._layout.wrapped:
             data = unwrapped(data.decode()).encode()

@@ -11,10 +11,10 @@ from streamkern.logs.cells.text import Kind, kind_of
 from streamkern.logs.formats import binary, documents, pairs, records
 from streamkern.logs.formats.delimited import Delimited
 from streamkern.logs.formats.foreign import refuse_foreign, refuse_prose
-from streamkern.logs.formats.layout import SEPARATORS, Layout, find_layout, is_comment, split
-from streamkern.logs.formats.lines import Arrivals, Block, blocks
+from streamkern.logs.formats.layout import SEPARATORS, TextLayout, find_layout, is_comment, split
+from streamkern.logs.formats.lines import Arrivals, LineBlock, blocks
 from streamkern.logs.formats.sources import Piece, Source
-from streamkern.logs.formats.table import Chunk, Table, Unread, excerpt
+from streamkern.logs.formats.table import Chunk, SourceTable, Unread, excerpt
 from streamkern.logs.options import MAX_DOCUMENT_BYTES, LogError, ReadOptions
 
 _HEAD_LINES = 1000
@@ -28,13 +28,13 @@ _MESSAGES = "JSON Lines behind a prefix"
 @dataclass(frozen=True)
 class _Form:
     kind: str
-    layout: Layout | None = None
+    layout: TextLayout | None = None
     start: int = field(default=0, compare=False)
     sure: bool = field(default=True, compare=False)
     plausible: bool = field(default=True, compare=False)
 
 
-def tables(source: Source, options: ReadOptions, note: Callable[[str], None]) -> Iterator[Table]:
+def tables(source: Source, options: ReadOptions, note: Callable[[str], None]) -> Iterator[SourceTable]:
     """One table, or more if a followed file is rotated. Each must be read to its end before the next."""
     for pieces in source.files(note):
         first = next(pieces)
@@ -45,7 +45,7 @@ def tables(source: Source, options: ReadOptions, note: Callable[[str], None]) ->
             yield from _TextReader(source, pieces, options).tables()
 
 
-def _binary_table(source: Source, first: Piece, pieces: Iterator[Piece], options: ReadOptions) -> Table:
+def _binary_table(source: Source, first: Piece, pieces: Iterator[Piece], options: ReadOptions) -> SourceTable:
     if source.follow or options.stamps_arrival:
         raise LogError("--follow and --time now need a log of text lines")
     file = source.path
@@ -71,18 +71,20 @@ class _TextReader:
         self._options = options
         self._arrivals = Arrivals() if options.stamps_arrival else None
         self._blocks = self._whole_lines(blocks(pieces, self._arrivals))
-        self._misfits: Block | None = None
+        self._misfits: LineBlock | None = None
         self._ended = False
         self._is_pipe = source.live and not source.follow
 
-    def _whole_lines(self, all_blocks: Iterator[Block]) -> Iterator[Block]:
+    def _whole_lines(self, all_blocks: Iterator[LineBlock]) -> Iterator[LineBlock]:
         for block in all_blocks:
             if block.unfinished and self._source.stop.is_set():  # stopped in the middle of a line
-                block = Block(block.data[: block.data.rfind(b"\n", 0, -1) + 1], block.line, block.count - 1)
+                block = LineBlock(
+                    block.data[: block.data.rfind(b"\n", 0, -1) + 1], block.line, block.count - 1
+                )
             yield block
 
-    def tables(self) -> Iterator[Table]:
-        head: Block | None = Block(b"", 1, 0)
+    def tables(self) -> Iterator[SourceTable]:
+        head: LineBlock | None = LineBlock(b"", 1, 0)
         corrects = False
         while head is not None:
             head, form = self._gather(head)
@@ -98,7 +100,7 @@ class _TextReader:
             yield table
             head, corrects = self._misfits, True
 
-    def _gather(self, head: Block) -> tuple[Block, _Form | None]:
+    def _gather(self, head: LineBlock) -> tuple[LineBlock, _Form | None]:
         """Read until the form is clear. A live source is not kept waiting for more lines than that takes."""
         began = heard = None
         form, judged = None, -1
@@ -120,7 +122,7 @@ class _TextReader:
         form = self._form(head, ended=True)
         return head, form and _Form(form.kind, form.layout, form.start)
 
-    def _while_it_fits(self, guess: _Form) -> Iterator[Block]:
+    def _while_it_fits(self, guess: _Form) -> Iterator[LineBlock]:
         """Pass blocks on, unless the next lines show that the guess was made from a banner or a torn line."""
         fitting = 0
         for block in self._blocks:
@@ -131,7 +133,7 @@ class _TextReader:
             fitting += block.count if form else 0
             yield block
 
-    def _form(self, head: Block, *, ended: bool) -> _Form | None:
+    def _form(self, head: LineBlock, *, ended: bool) -> _Form | None:
         lines = head.head(_HEAD_LINES)
         if documents.is_document(lines[:50]) and (ended or not self._source.follow):
             alone = (
@@ -175,17 +177,17 @@ class _TextReader:
         )
         return _Form(kind, layout, layout.start + torn, sure, plausible)
 
-    def _open(self, form: _Form, head: Block, body: Iterable[Block]) -> Table:
+    def _open(self, form: _Form, head: LineBlock, body: Iterable[LineBlock]) -> SourceTable:
         paths = (*self._options.time, *self._options.value, *self._options.by)
         if form.kind == "JSON":
-            return Table(form.kind, documents.document_chunks(body, paths), fixed=False)
+            return SourceTable(form.kind, documents.document_chunks(body, paths), fixed=False)
         if form.kind in ("JSON Lines", _MESSAGES):
             sparse = form.kind == _MESSAGES and bool(self._options.by)  # each topic has fields of its own
-            return Table(form.kind, records.line_chunks(body, paths), fixed=False, sparse=sparse)
+            return SourceTable(form.kind, records.line_chunks(body, paths), fixed=False, sparse=sparse)
         kind = form.kind + (f", data from line {head.line + form.start}" if form.start > 1 else "")
         if form.layout is None:
-            return Table(kind, _noting(head, form, pairs.pair_chunks(body)), fixed=False, sparse=True)
-        return Table(
+            return SourceTable(kind, _noting(head, form, pairs.pair_chunks(body)), fixed=False, sparse=True)
+        return SourceTable(
             kind,
             _noting(head, form, Delimited(form.layout).chunks(body)),
             named=form.layout.named,
@@ -197,7 +199,7 @@ def _shape(form: _Form) -> tuple[str, int]:
     return form.kind, len(form.layout.names) if form.layout else 0
 
 
-def _noting(head: Block, form: _Form, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+def _noting(head: LineBlock, form: _Form, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
     """Count as unread what stands above the data and may be a torn row: all but a header and its titles."""
     above = [(n, line) for n, line in enumerate(head.head(form.start), head.line) if line.strip()]
     above = [(n, line) for n, line in above if not is_comment(line)]
@@ -210,7 +212,7 @@ def _noting(head: Block, form: _Form, chunks: Iterator[Chunk]) -> Iterator[Chunk
         yield chunk
 
 
-def _has_numbers(line: str, layout: Layout) -> bool:
+def _has_numbers(line: str, layout: TextLayout) -> bool:
     cells = split(line, layout.separator)
     return cells[0].strip() != layout.names[0] and any(kind_of(cell) is Kind.NUMBER for cell in cells)
 

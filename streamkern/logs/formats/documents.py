@@ -10,7 +10,7 @@ import numpy as np
 
 from streamkern.logs.cells.text import Kind, kind_of
 from streamkern.logs.formats.layout import is_comment
-from streamkern.logs.formats.lines import Block
+from streamkern.logs.formats.lines import LineBlock
 from streamkern.logs.formats.records import TOO_DEEP, as_object, columns_of, parse, record_in
 from streamkern.logs.formats.table import CHUNK_ROWS, Chunk, unique_names
 from streamkern.logs.names import is_time_name
@@ -34,7 +34,7 @@ def is_document(lines: Sequence[str]) -> bool:
     return len(lines) == 1 and (isinstance(first, list) or len(_rows_in(first)) > 1)
 
 
-def document_chunks(blocks: Iterable[Block], paths: Sequence[str]) -> Iterator[Chunk]:
+def document_chunks(blocks: Iterable[LineBlock], paths: Sequence[str]) -> Iterator[Chunk]:
     """Records are numbered from 1, in place of lines."""
     text = bytearray()
     for block in blocks:

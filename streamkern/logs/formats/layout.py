@@ -20,7 +20,7 @@ _BODY_ROWS = 40
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
     names: tuple[str, ...]
     separator: str = ","
     wrapped: bool = False  # each whole line is quoted, by a spreadsheet that expected another separator
@@ -50,7 +50,7 @@ def is_comment(line: str) -> bool:
     return line.startswith(COMMENT_MARKS) and not re.match(r"#(N/A|NV|DIV/0!|VALUE!|NUM!|\d+[,;\t])", line)
 
 
-def find_layout(lines: Sequence[str], options: ReadOptions) -> Layout | None:
+def find_layout(lines: Sequence[str], options: ReadOptions) -> TextLayout | None:
     """The best reading of these lines as delimited text, if they hold any data."""
     hint = re.match(r'"?sep=(.)', lines[0]) if lines else None
     given = _separator_named(options.separator) if options.separator else hint and hint[1]
@@ -79,7 +79,7 @@ def find_layout(lines: Sequence[str], options: ReadOptions) -> Layout | None:
     return best
 
 
-def _try(lines: Sequence[str], separator: str) -> tuple[Layout | None, float]:
+def _try(lines: Sequence[str], separator: str) -> tuple[TextLayout | None, float]:
     def cells(line: str) -> Row:
         return split(
             line.lstrip(" #/%") if is_comment(line) and line.strip("#" + separator) else line, separator
@@ -107,7 +107,7 @@ def _try(lines: Sequence[str], separator: str) -> tuple[Layout | None, float]:
     purity = typed / max(1, sum(len(cell) for row in fitting for cell in row))
     exact = names is not None and any(len(row) == width for row in above if len(row) > 1)
     bonus = 0 if width == 1 else (0.5 * exact + 0.05) * (0.5 if separator == " " else 1)
-    layout = Layout(
+    layout = TextLayout(
         tuple(unique_names(names or (["value"] if width == 1 else [""] * width))),
         separator,
         named=names is not None,
@@ -184,7 +184,7 @@ def _best_split(line: str, cells: Row, width: int) -> Row:
     return next((row for row in others if len(row) == width and any(map(is_time_name, row))), cells)
 
 
-def _refuse_split_decimals(layout: Layout, lines: Sequence[str]) -> None:
+def _refuse_split_decimals(layout: TextLayout, lines: Sequence[str]) -> None:
     """With commas both between fields and in numbers, the rows are wider than their header."""
     if layout.separator != "," or len(layout.names) < 2:
         return

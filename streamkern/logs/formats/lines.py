@@ -20,7 +20,7 @@ _GATHER_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
-class Block:
+class LineBlock:
     """Lines that each end in a newline. An empty block means: nothing more for now."""
 
     data: bytes
@@ -28,13 +28,13 @@ class Block:
     count: int
     unfinished: bool = False  # the input ended without the last newline
 
-    def __add__(self, other: "Block") -> "Block":
-        return Block(self.data + other.data, self.line, self.count + other.count, other.unfinished)
+    def __add__(self, other: "LineBlock") -> "LineBlock":
+        return LineBlock(self.data + other.data, self.line, self.count + other.count, other.unfinished)
 
-    def after(self, count: int) -> "Block":
+    def after(self, count: int) -> "LineBlock":
         """Without its first `count` lines."""
         rest = self.data.split(b"\n", count)[-1]
-        return Block(rest, self.line + count, self.count - count, self.unfinished)
+        return LineBlock(rest, self.line + count, self.count - count, self.unfinished)
 
     def head(self, count: int) -> list[str]:
         return [line.decode() for line in self.data.split(b"\n", count)[:-1]]
@@ -56,7 +56,7 @@ class Arrivals:
         return np.asarray(times[places])
 
 
-def blocks(pieces: Iterator[Piece], arrivals: Arrivals | None = None) -> Iterator[Block]:
+def blocks(pieces: Iterator[Piece], arrivals: Arrivals | None = None) -> Iterator[LineBlock]:
     """Gather pieces into blocks. Only a JSON document may have a longer line than the limit."""
     held: list[bytes] = []
     line, count, size, open_bytes, since = 1, 0, 0, 0, time.monotonic()
@@ -75,15 +75,15 @@ def blocks(pieces: Iterator[Piece], arrivals: Arrivals | None = None) -> Iterato
                 arrivals.add(line + count - 1, arrived)
         if count and (not data or size >= BLOCK_BYTES or time.monotonic() - since > _GATHER_SECONDS):
             whole, newline, rest = b"".join(held).rpartition(b"\n")
-            yield Block(whole + newline, line, count)
+            yield LineBlock(whole + newline, line, count)
             held, line, count, size, since = [rest], line + count, 0, len(rest), time.monotonic()
         if not data:
-            yield Block(b"", line, 0)
+            yield LineBlock(b"", line, 0)
     if size:
         if arrivals:
             arrivals.add(line + count, time.time_ns())
         unfinished = open_bytes > 0
-        yield Block(b"".join(held) + b"\n" * unfinished, line, count + unfinished, unfinished)
+        yield LineBlock(b"".join(held) + b"\n" * unfinished, line, count + unfinished, unfinished)
 
 
 def _as_utf8(pieces: Iterator[Piece]) -> Iterator[Piece]:

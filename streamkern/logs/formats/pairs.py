@@ -7,7 +7,7 @@ import numpy as np
 
 from streamkern.logs.cells.text import Kind, kind_of, match_number
 from streamkern.logs.formats.layout import is_comment
-from streamkern.logs.formats.lines import Block
+from streamkern.logs.formats.lines import LineBlock
 from streamkern.logs.formats.prefixes import without_prefix
 from streamkern.logs.formats.records import columns_of
 from streamkern.logs.formats.table import Chunk, Unread, excerpt
@@ -66,7 +66,7 @@ def first_whole(lines: Sequence[str]) -> int:
     return next(recurring, present[torn] if present else 0)
 
 
-def pair_chunks(blocks: Iterable[Block]) -> Iterator[Chunk]:
+def pair_chunks(blocks: Iterable[LineBlock]) -> Iterator[Chunk]:
     for block in blocks:
         records, numbers, unread = [], [], []
         for number, line in enumerate(block.head(block.count), block.line):

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from streamkern.logs.cells.text import Kind, kind_of
 from streamkern.logs.formats.layout import is_comment
-from streamkern.logs.formats.lines import Block
+from streamkern.logs.formats.lines import LineBlock
 from streamkern.logs.formats.prefixes import without_prefix
 from streamkern.logs.formats.table import Chunk, Unread, excerpt, unnamed
 from streamkern.logs.options import MAX_JSON_DEPTH, LogError, check_width
@@ -73,7 +73,7 @@ def message_in(line: bytes) -> Any:
     return record | {f"line.{name}": text for name, text in fields.items()}
 
 
-def line_chunks(blocks: Iterable[Block], paths: Sequence[str]) -> Iterator[Chunk]:
+def line_chunks(blocks: Iterable[LineBlock], paths: Sequence[str]) -> Iterator[Chunk]:
     for block in blocks:
         lines = block.data.split(b"\n")[:-1]
         try:

@@ -44,7 +44,7 @@ def no_rows() -> Chunk:
 
 
 @dataclass
-class Table:
+class SourceTable:
     """One file's rows. A chunk without rows from a live source means: nothing more for now."""
 
     kind: str  # for the summary

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
+from streamkern.declarations.estimates import CODES, Status
 from streamkern.logs.names import listed
 from streamkern.logs.options import LogError
 from streamkern.logs.output.shapes import Records
 from streamkern.logs.readings import by_stream
-from streamkern.smoother.estimates import STATUSES, Status
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -112,9 +112,7 @@ def thinned(records: Records) -> Records:
     starts = np.flatnonzero(np.diff(slices, prepend=-1))
     lengths = np.diff(starts, append=records.size)
     kept = [starts + (lengths - 1) * part // _SCATTERED for part in range(_SCATTERED + 1)]
-    marks = [
-        (records.status == STATUSES.index(status)).astype(np.float64) for status in (*_MARKS, Status.STALE)
-    ]
+    marks = [(records.status == CODES[status]).astype(np.float64) for status in (*_MARKS, Status.STALE)]
     for values in (records.raw, -records.raw, records.smooth, -records.smooth, records.std, *marks):
         finite = np.where(np.isfinite(values), values, -np.inf)
         highest = np.flatnonzero(finite == np.repeat(np.maximum.reduceat(finite, starts), lengths))
@@ -134,7 +132,7 @@ def _draw_panel(panel: "Axes", records: Records, zone: tzinfo | None) -> None:
     at, smooth, std = (np.insert(column, breaks, np.nan) for column in (time, records.smooth, records.std))
     panel.plot(at, smooth, color="#1259a8", linewidth=0.8 if many else 1.2, label="smooth", zorder=4)
     for status, style in _MARKS.items():
-        if (rows := records.status == STATUSES.index(status)).any():
+        if (rows := records.status == CODES[status]).any():
             panel.plot(time[rows], records.raw[rows], linestyle="", label=str(status), zorder=5, **style)  # type: ignore[arg-type]
     panel.margins(x=0.01)
     low, high = panel.set_ylim(panel.get_ylim())  # the band is very wide where little is known

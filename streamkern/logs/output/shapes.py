@@ -1,47 +1,45 @@
 """The two shapes of output: one record a reading, or the log's own rows with columns added."""
 
+from collections import namedtuple
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from streamkern.logs.cells.numbers import Floats
+from streamkern.declarations.estimates import COMPUTED, NUMBERS, STATUSES
 from streamkern.logs.cells.text import as_text
 from streamkern.logs.formats.table import unique_names
 from streamkern.logs.output.writers import Batch
 from streamkern.logs.rows import Rows
-from streamkern.smoother.estimates import STATUSES, Estimates
+from streamkern.smoother.estimates import Estimates
 
 _STATUS_NAMES = pa.array([str(status) for status in STATUSES], pa.string())
 
 
-class Records(NamedTuple):
-    """Estimates of several streams: row i is of the stream numbered `stream[i]`."""
+_Columns: Any = cast(Any, namedtuple)("_Columns", ("stream", "time", *NUMBERS, "status"))
 
-    stream: NDArray[np.int64]
-    time: NDArray[np.generic]
-    raw: Floats
-    smooth: Floats
-    std: Floats
-    slope: Floats
-    status: NDArray[np.uint8]
+
+class Records(_Columns):  # type: ignore[misc]
+    """Estimates of several streams, as arrays: row i is of the stream numbered `stream[i]`."""
+
+    __slots__ = ()
 
     @classmethod
     def of(cls, streams: NDArray[Any], found: Estimates) -> "Records":
-        return cls(streams, found.time, found.raw, found.smooth, found.std, found.slope, found.codes)
+        return cls(streams, *found.columns())
 
     @classmethod
     def joined(cls, parts: list["Records"]) -> "Records":
-        return cls._make(map(np.concatenate, zip(*parts, strict=True)))
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     @property
     def size(self) -> int:
         return len(self.stream)
 
     def take(self, rows: NDArray[np.int64] | NDArray[np.bool_] | slice) -> "Records":
-        return Records._make(column[rows] for column in self)
+        return Records(*(column[rows] for column in self))
 
 
 def long_batch(names: list[str], records: Records, *, zoned: bool) -> Batch:
@@ -56,9 +54,7 @@ def long_batch(names: list[str], records: Records, *, zoned: bool) -> Batch:
 
 def _estimates(records: Records) -> Batch:
     return {
-        "smooth": pa.array(records.smooth),
-        "std": pa.array(records.std),
-        "slope": pa.array(records.slope),
+        **{name: pa.array(getattr(records, name)) for name in COMPUTED},
         "status": pa.DictionaryArray.from_arrays(records.status, _STATUS_NAMES, safe=False),
     }
 

@@ -7,9 +7,9 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from streamkern.declarations.times import EPOCH_UNITS
 from streamkern.logs.cells.text import as_text
 
-_UNITS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _FORMULA = r"^\s*[=@]|^[\t\r]|^\s*[-+]"
 _PLAIN = r'^(-[\d.]+|[^-+=@\s",;][^",;\t\r\n]*|)$'
 _HARMLESS = r"^\s*[-+]+[\d.,\s]*([eE][-+]?\d+)?\s*$"  # numbers, and dashes for missing ones
@@ -39,9 +39,9 @@ class IsoTimes:
     def __call__(self, times: pa.Array) -> pa.Array:
         ticks = times.cast(pa.timestamp("ns", times.type.tz), safe=False).view(pa.int64())
         known = ticks.drop_null().to_numpy()
-        finer = [unit for unit, size in _UNITS.items() if size <= _UNITS[self._unit]]
-        self._unit = next(unit for unit in finer if not (known % _UNITS[unit]).any())
-        text = pc.divide(ticks, _UNITS[self._unit]).view(pa.timestamp(self._unit)).cast(pa.string())
+        finer = [unit for unit, size in EPOCH_UNITS.items() if size <= EPOCH_UNITS[self._unit]]
+        self._unit = next(unit for unit in finer if not (known % EPOCH_UNITS[unit]).any())
+        text = pc.divide(ticks, EPOCH_UNITS[self._unit]).view(pa.timestamp(self._unit)).cast(pa.string())
         valid, offsets, data = text.buffers()
         characters = np.frombuffer(data, np.uint8).copy()
         characters[characters == ord(" ")] = ord("T")

@@ -39,7 +39,7 @@ def format_of(path: Path | None) -> str:
     return found
 
 
-class Writer:
+class TableWriter:
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self._iso: dict[str, text.IsoTimes] = defaultdict(text.IsoTimes)
@@ -55,7 +55,7 @@ class Writer:
         self._file.flush()
 
 
-class CsvWriter(Writer):
+class CsvWriter(TableWriter):
     def __init__(self, file: BinaryIO, separator: str) -> None:
         super().__init__(file)
         self._separator = separator
@@ -97,7 +97,7 @@ class CsvWriter(Writer):
         return pc.binary_join_element_wise(self._cells(name, cells), "\n", "")
 
 
-class JsonLinesWriter(Writer):
+class JsonLinesWriter(TableWriter):
     def write(self, batch: Batch) -> None:
         if not _length(batch):
             return
@@ -111,7 +111,7 @@ class JsonLinesWriter(Writer):
         self._send(text.joined([*parts, "}\n"], ""))
 
 
-class ParquetWriter(Writer):
+class ParquetWriter(TableWriter):
     def __init__(self, file: BinaryIO) -> None:
         super().__init__(file)
         self._held: list[pa.Table] = []
@@ -159,7 +159,7 @@ def _length(batch: Batch) -> int:
 
 
 @contextmanager
-def writing(path: Path | None, *, growing: bool, durable: bool, rescue: bool) -> Iterator[Writer]:
+def writing(path: Path | None, *, growing: bool, durable: bool, rescue: bool) -> Iterator[TableWriter]:
     """A writer to `path`, or to standard output. A `growing` text file can be read while it is written."""
     kind = format_of(path)
     with ExitStack() as stack:

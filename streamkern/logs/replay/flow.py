@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from streamkern.declarations.times import SECOND
 from streamkern.logs.reader import Reader
 from streamkern.logs.replay.plan import clock_unit
 from streamkern.logs.rows import Rows
@@ -65,7 +66,7 @@ def paced(all_rows: Iterable[Rows], reader: Reader, speed: float) -> Iterator[Ro
     """Let each row out when the log's clock, run `speed` times as fast, reaches it."""
     due_last, time_last = 0.0, None
     for rows in all_rows:
-        unit = 1e-9 if reader.clock.calendar else clock_unit(reader.clock, "--speed")
+        unit = 1 / SECOND if reader.clock.calendar else clock_unit(reader.clock, "--speed")
         if time_last is None:
             due_last, time_last = time.monotonic(), rows.times[0]
         steps = np.diff(rows.times, prepend=time_last).clip(

@@ -1,14 +1,14 @@
 """What a replay is asked to do."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 
-from streamkern.logs.cells.clocks import Clock
+from streamkern.declarations.settings import SETTINGS
+from streamkern.declarations.times import seconds
+from streamkern.logs.cells.clocks import LogClock
 from streamkern.logs.options import LogError, PathLike, ReadOptions
-from streamkern.models.durations import seconds
 from streamkern.smoother.settings import Settings
 
 Duration = float | str
@@ -44,7 +44,7 @@ class Plan:
 
     @property
     def lags(self) -> set[int | str]:
-        return {settings.lag for settings in (self.settings, *self.column_settings.values()) if settings.lag}
+        return {settings["lag"] for settings in (self.settings, *self.column_settings.values())} - {0}
 
 
 def sample_log() -> Path:
@@ -55,7 +55,7 @@ def sample_log() -> Path:
     return Path(river.origin).parent / "datasets" / "water-flow.csv"
 
 
-def in_clock_units(duration: Duration, clock: Clock, option: str) -> float:
+def in_clock_units(duration: Duration, clock: LogClock, option: str) -> float:
     """Seconds on a calendar; otherwise the unit of the log's numbers."""
     length = seconds(duration, option)
     if not isinstance(duration, str) or clock.calendar:
@@ -63,7 +63,7 @@ def in_clock_units(duration: Duration, clock: Clock, option: str) -> float:
     return float(f"{length / clock_unit(clock, f'{option} {duration}'):.15g}")
 
 
-def clock_unit(clock: Clock, asker: str) -> float:
+def clock_unit(clock: LogClock, asker: str) -> float:
     if clock.unit is None and clock.columns:
         raise LogError(f"{asker} needs the unit of {clock.columns[0]}; give --time-unit, such as s or ms")
     if clock.unit is None:
@@ -71,12 +71,13 @@ def clock_unit(clock: Clock, asker: str) -> float:
     return clock.unit
 
 
-def on_clock(settings: Settings, clock: Clock) -> Settings:
+def on_clock(settings: Settings, clock: LogClock) -> Settings:
     """The settings with their durations as numbers on this clock."""
-    given = {name: getattr(settings, name) for name in ("bandwidth", "span", "timescale")}
-    lengths = {
-        name: in_clock_units(text, clock, f"--{name}")
-        for name, text in given.items()
-        if isinstance(text, str)
+    written = {
+        name: text
+        for name, text in settings.items()
+        if SETTINGS[name].kind.is_duration and isinstance(text, str)
     }
-    return dataclasses.replace(settings, **lengths)  # type: ignore[arg-type]
+    return settings.changed(
+        {name: in_clock_units(text, clock, f"--{name}") for name, text in written.items()}
+    )

@@ -9,22 +9,22 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from streamkern.declarations.estimates import CODES, COMPUTED, Status
 from streamkern.logs.cells.numbers import Floats
 from streamkern.logs.options import LogError
 from streamkern.logs.output.shapes import Records
 from streamkern.logs.readings import BATCH_READINGS
-from streamkern.smoother.estimates import STATUSES, Status
 
 Ticks = NDArray[Any]  # int64 or float64
 
 MAX_GAP_STEPS = 10_000_000
 _LEAP_STEPS = 1000  # a jump this long waits for the next reading to confirm it
 _READING, _ASKED, _UNFILLED = range(3)
-_USED = [STATUSES.index(status) for status in (Status.OK, Status.OUTLIER, Status.STEP)]
+_USED = [CODES[status] for status in (Status.OK, Status.OUTLIER, Status.STEP)]
 
 
 @dataclass(frozen=True)
-class Grid:
+class RoundTimes:
     """The times origin + k · step."""
 
     step: Fraction
@@ -61,7 +61,9 @@ class Series:
     roles: list[int] = field(default_factory=list)  # of the rows whose estimates are still to come
     latest: list[Any] = field(default_factory=list)  # the time, value and status of the last reading used
 
-    def ask(self, grid: Grid, times: Ticks, values: Floats, *, last: bool = False) -> Iterator[Questions]:
+    def ask(
+        self, grid: RoundTimes, times: Ticks, values: Floats, *, last: bool = False
+    ) -> Iterator[Questions]:
         """The readings, with each round time just before the first reading that is later than it."""
         if self.held:
             times, values = np.insert(times, 0, self.held[0]), np.insert(values, 0, self.held[1])
@@ -86,7 +88,7 @@ class Series:
             done = upto
         self.next_index = end
 
-    def _reach(self, grid: Grid, times: Ticks, values: Floats, last: bool) -> Ticks:
+    def _reach(self, grid: RoundTimes, times: Ticks, values: Floats, last: bool) -> Ticks:
         """How far the clock has come: before the readings, and after each that can go in now."""
         chain = np.insert(times, 0, self.reached)
         jumps = np.diff(chain)
@@ -100,14 +102,14 @@ class Series:
             raise LogError(f"--every would fill one gap with over {MAX_GAP_STEPS:,} rows; give a longer step")
         return reach
 
-    def answer(self, grid: Grid, records: Records) -> tuple[Records, Records]:
+    def answer(self, grid: RoundTimes, records: Records) -> tuple[Records, Records]:
         """Split estimates into those of readings and the rows of the series.
 
         A row takes `raw` and `status` from the latest reading in its step; without one it is `missing`.
         """
         roles, self.roles = np.array(self.roles[: records.size]), self.roles[records.size :]
         readings, rows = records.take(roles == _READING), records.take(roles != _READING)
-        if (readings.status == STATUSES.index(Status.RESET)).any():
+        if (readings.status == CODES[Status.RESET]).any():
             raise LogError(
                 "the clock was set back, so --every has no single series; for summer time, give --tz"
             )
@@ -123,8 +125,9 @@ class Series:
         covered = (age < float(grid.step) * (1 - 1e-9)) & ~np.isnan(raw[source])
         rows.raw[covered], rows.status[covered] = raw[source][covered], status[source][covered]
         unfilled = (roles[roles != _READING] == _UNFILLED) & ~covered
-        rows.smooth[unfilled] = rows.std[unfilled] = rows.slope[unfilled] = np.nan
-        rows.status[unfilled] = STATUSES.index(Status.STALE)
+        for name in COMPUTED:
+            getattr(rows, name)[unfilled] = np.nan
+        rows.status[unfilled] = CODES[Status.STALE]
         return readings, rows
 
 

@@ -8,6 +8,7 @@ from typing import BinaryIO
 import numpy as np
 import pyarrow as pa
 
+from streamkern.declarations.estimates import Status
 from streamkern.logs.names import counted, listed
 from streamkern.logs.output.files import check_targets, whole_file
 from streamkern.logs.output.plot import MAX_PANELS, Plot, picture_format
@@ -19,7 +20,6 @@ from streamkern.logs.replay.flow import in_thread, paced
 from streamkern.logs.replay.plan import Plan
 from streamkern.logs.replay.smoothing import RegularSmoothing, Smoothing
 from streamkern.logs.rows import Rows
-from streamkern.smoother.estimates import Status
 
 
 class Replay:
@@ -143,11 +143,11 @@ class Replay:
             if (
                 noise.known
                 and noise.calmed < 0.3
-                and settings.method == "auto"
-                and settings.timescale is None
+                and settings["method"] == "auto"
+                and settings["timescale"] is None
             ):
                 rough.append(names[code])
-            elif noise.known and not settings.lag and (noise.trails or tally.total(Status.STEP, code)):
+            elif noise.known and not settings["lag"] and (noise.trails or tally.total(Status.STEP, code)):
                 trailing.append(names[code])
         hints = []
         if rough:

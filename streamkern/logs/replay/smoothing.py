@@ -4,9 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from datetime import UTC, datetime
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
+from streamkern.declarations.estimates import CODES, Status
+from streamkern.declarations.times import DAY, SECOND
 from streamkern.logs.names import find_column
 from streamkern.logs.options import MAX_STREAMS, LogError
 from streamkern.logs.output.shapes import Records
@@ -14,12 +17,13 @@ from streamkern.logs.reader import Reader
 from streamkern.logs.readings import BATCH_READINGS, Readings, StreamNames, by_stream
 from streamkern.logs.replay import state
 from streamkern.logs.replay.plan import Plan, in_clock_units, on_clock
-from streamkern.logs.replay.regular import Grid, Questions, Series, ticks
+from streamkern.logs.replay.regular import Questions, RoundTimes, Series, ticks
 from streamkern.logs.replay.tally import Tally
-from streamkern.smoother.estimates import STATUSES, Status
 from streamkern.smoother.settings import Settings
 from streamkern.smoother.smoother import Smoother
 from streamkern.smoother.streams import Streams
+from streamkern.stored import envelope
+from streamkern.stored.migration import Part
 
 _LONGEST_STEP_DAYS = 3660  # a few steps past the log must still fit in 64 bits of nanoseconds
 
@@ -34,8 +38,8 @@ class Smoothing:
         self._templates: dict[str, Smoother] = {}
         self._checked = 0
         self._place, saved = state.load(plan.state)
-        make = self._fresh
-        self._streams = Streams.from_bytes(saved, make, MAX_STREAMS) if saved else Streams(make, MAX_STREAMS)
+        streams = partial(Streams.from_bytes, saved) if saved else Streams
+        self._streams = streams(self._fresh, MAX_STREAMS, roll_back=False)  # a failed run saves nothing
         reader.clock_count, reader.date_order = self._place.clock_count, self._place.date_order
         if reader.local_time:
             reader.local_time.latest = self._place.doubled_hour
@@ -69,7 +73,7 @@ class Smoothing:
             numbers = np.array([self.names.code(str(key)) for key in keys], np.int64)
             yield from self._finished(Records.of(numbers[codes], estimates))
 
-    def saved(self) -> list[bytes]:
+    def saved(self) -> list[Part]:
         clock = self._reader.clock
         self._place.clock_count, self._place.date_order = clock.count, clock.date_order
         return state.dump(self._place, self._streams.to_bytes())
@@ -111,7 +115,7 @@ class Smoothing:
 class RegularSmoothing(Smoothing):
     """One record for each stream at each round time."""
 
-    _grid: Grid
+    _grid: RoundTimes
 
     def __init__(self, plan: Plan, reader: Reader) -> None:
         super().__init__(plan, reader)
@@ -124,7 +128,7 @@ class RegularSmoothing(Smoothing):
         grid = self._grid
         if grid.max_gap is not None:  # a gap runs from one real reading to the next
             absent = ~np.isfinite(readings.values)
-            self.tally.count(readings.codes[absent], STATUSES.index(Status.MISSING))
+            self.tally.count(readings.codes[absent], CODES[Status.MISSING])
             readings = Readings(readings.names, *(column[~absent] for column in readings[1:]))  # type: ignore[arg-type]
         times, values = ticks(readings.times), readings.values
         yield from self._put(
@@ -141,7 +145,7 @@ class RegularSmoothing(Smoothing):
         )
         yield from super().finish()
 
-    def saved(self) -> list[bytes]:
+    def saved(self) -> list[Part]:
         self._place.series |= {self.names.names[code]: asdict(one) for code, one in self._all_series.items()}
         return super().saved()
 
@@ -167,14 +171,16 @@ class RegularSmoothing(Smoothing):
 
     def _series(self, code: int) -> Series:
         if code not in self._all_series:
-            self._all_series[code] = Series(**self._place.series.get(self.names.names[code], {}))
+            self._all_series[code] = envelope.record(
+                Series, self._place.series.get(self.names.names[code], {})
+            )
         return self._all_series[code]
 
-    def _make_grid(self, readings: Readings) -> Grid:
+    def _make_grid(self, readings: Readings) -> RoundTimes:
         clock, local = self._reader.clock, self._reader.local_time
-        scale = 10**9 if clock.calendar else 1
+        scale = SECOND if clock.calendar else 1
         step = Fraction(self._place.every or 1) * scale
-        if clock.calendar and step > _LONGEST_STEP_DAYS * 86_400 * scale:
+        if clock.calendar and step > _LONGEST_STEP_DAYS * DAY:
             raise LogError(f"--every can be at most {_LONGEST_STEP_DAYS:,} days")
         if readings.times.dtype.kind != "f":
             step = Fraction(max(1, round(step)))
@@ -182,7 +188,7 @@ class RegularSmoothing(Smoothing):
             first = datetime.fromtimestamp(ticks(readings.times)[0] // scale, UTC).astimezone(local.zone)
             self._place.origin = -int(first.utcoffset().total_seconds()) * scale  # type: ignore[union-attr]
         max_gap = self._plan.max_gap
-        return Grid(
+        return RoundTimes(
             step,
             self._place.origin,
             None if max_gap is None else in_clock_units(max_gap, clock, "--max-gap") * scale,

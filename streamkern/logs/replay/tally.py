@@ -2,17 +2,17 @@
 
 import numpy as np
 
+from streamkern.declarations.estimates import CODES, STATUSES, Status
 from streamkern.logs.names import counted
 from streamkern.logs.output.shapes import Records
 from streamkern.logs.readings import by_stream
-from streamkern.smoother.estimates import STATUSES, Status
 
 LISTED_STREAMS = 20
 _MEASURED = 20_000  # readings of each batch: plenty for a rounded figure
-_OK = STATUSES.index(Status.OK)
+_OK = CODES[Status.OK]
 
 
-class Noise:
+class Residuals:
     """Sums over one stream's believed readings."""
 
     def __init__(self) -> None:
@@ -51,7 +51,7 @@ class Noise:
 class Tally:
     def __init__(self) -> None:
         self.filled = 0  # rows of a regular series that had no reading
-        self.noise: dict[int, Noise] = {}
+        self.noise: dict[int, Residuals] = {}
         self._counts = np.zeros((LISTED_STREAMS + 1, len(STATUSES)), np.int64)  # the last row is all the rest
 
     def add(self, records: Records) -> None:
@@ -59,7 +59,7 @@ class Tally:
         some = records.take(slice(_MEASURED))
         some = some.take((some.stream < LISTED_STREAMS) & (some.status == _OK) & np.isfinite(some.smooth))
         for stream, rows in by_stream(some.stream):
-            self.noise.setdefault(stream, Noise()).add(some.raw[rows], some.smooth[rows])
+            self.noise.setdefault(stream, Residuals()).add(some.raw[rows], some.smooth[rows])
 
     def count(
         self, streams: np.typing.NDArray[np.int64], statuses: np.typing.NDArray[np.uint8] | int
@@ -69,7 +69,7 @@ class Tally:
 
     def total(self, status: Status | None = None, stream: int | None = None) -> int:
         counts = self._counts.sum(axis=0) if stream is None else self._counts[stream]
-        return int(counts.sum() if status is None else counts[STATUSES.index(status)])
+        return int(counts.sum() if status is None else counts[CODES[status]])
 
     def lines(self, names: list[str]) -> list[str]:
         lines = [f"{counted(self.total(), 'reading')}: {self._statuses(None)}"]

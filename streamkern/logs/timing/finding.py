@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from streamkern.logs import names as naming
-from streamkern.logs.cells.clocks import Clock, RowClock, Times, readable
+from streamkern.logs.cells.clocks import LogClock, RowClock, Times, readable
 from streamkern.logs.cells.joining import MIDNIGHT
 from streamkern.logs.cells.numbers import holds_numbers
 from streamkern.logs.cells.text import Kind, filled, kind_of
@@ -15,7 +15,7 @@ from streamkern.logs.options import LogError
 from streamkern.logs.timing.making import ClockMaker
 
 
-def find_clock(maker: ClockMaker, names: Sequence[str], *, named: bool, patient: bool) -> Clock:
+def find_clock(maker: ClockMaker, names: Sequence[str], *, named: bool, patient: bool) -> LogClock:
     """The likeliest clock among these columns. Unless `patient`, the sample may be just a line or two."""
     standing = None
     search = _Search(maker, names)
@@ -31,7 +31,7 @@ def find_clock(maker: ClockMaker, names: Sequence[str], *, named: bool, patient:
     return RowClock(None)
 
 
-def refuse_clock_by_channel(maker: ClockMaker, clock: Clock) -> None:
+def refuse_clock_by_channel(maker: ClockMaker, clock: LogClock) -> None:
     """In "time, a, time, b" each channel has its own times, and the first would be wrong for the others."""
     names, sample = list(maker.sample.columns), maker.sample
     if list(clock.columns) != names[:1]:
@@ -78,7 +78,7 @@ class _Search:
         self._days = [name for name in dated if not spelt[name].has_clock or self._all(name, MIDNIGHT)]
         self._dated = sorted(dated, key=lambda name: (name.count("."), not naming.is_time_name(name)))
 
-    def candidates(self, named: bool, patient: bool) -> Iterator[Clock | None]:
+    def candidates(self, named: bool, patient: bool) -> Iterator[LogClock | None]:
         """From the most telling kind of clock to the least."""
         maker, names, counts = self._maker, self._names, self._counts
         for name in self._dated:
@@ -117,7 +117,7 @@ class _Search:
                     ):
                         raise self._maker.unreadable([name])
 
-    def _completed(self, columns: list[str]) -> Clock | None:
+    def _completed(self, columns: list[str]) -> LogClock | None:
         """With the next column too, if that holds AM and PM, or the milliseconds."""
         maker = self._maker
         for name in self._names[self._names.index(columns[-1]) + 1 :][:1]:
@@ -132,12 +132,12 @@ class _Search:
                 return maker.joined([*columns, name])
         return maker.joined(columns) if len(columns) > 1 else maker.of_text(columns[0])
 
-    def _serials(self) -> Iterator[Clock | None]:
+    def _serials(self) -> Iterator[LogClock | None]:
         for day, hour in itertools.pairwise(self._names):
             if naming.is_date_name(day) and self._is_hours(hour) and not naming.unit_in_name(hour):
                 yield self._maker.of_serials(day, hour)
 
-    def _in_parts(self, named: bool) -> Iterator[Clock | None]:
+    def _in_parts(self, named: bool) -> Iterator[LogClock | None]:
         """Dates whose year, month, day or hour stand in columns of those names."""
         counts = self._counts
         parts = {naming.part_of_date(name): name for name in reversed(counts)}
@@ -160,7 +160,7 @@ class _Search:
             yield self._if_all_read(date + clock)
             yield self._maker.joined(date)
 
-    def _named_numbers(self) -> Iterator[Clock | None]:
+    def _named_numbers(self) -> Iterator[LogClock | None]:
         maker, counts = self._maker, self._counts
         for name, following in zip(counts, [*counts[1:], ""], strict=False):
             if not naming.is_time_name(name) or (len(counts) < 2 and not maker.options.value):
@@ -172,7 +172,7 @@ class _Search:
             elif naming.is_surely_time(name) or _runs(maker.values(name)):
                 yield maker.of_numbers(name)
 
-    def _leading(self, patient: bool, named: bool) -> Iterator[Clock | None]:
+    def _leading(self, patient: bool, named: bool) -> Iterator[LogClock | None]:
         """With no name to go by: year, month, day... in the first fields, or a first field that ticks."""
         maker = self._maker
         # An instrument may write its settings beside the first rows.
@@ -196,7 +196,7 @@ class _Search:
     def _repeats(self, name: str) -> bool:
         return 4 * len(self._maker.sample[name].unique()) <= len(self._maker.sample)
 
-    def _if_all_read(self, names: list[str]) -> Clock | None:
+    def _if_all_read(self, names: list[str]) -> LogClock | None:
         clock = self._maker.joined(names)
         return clock if self._maker.reads(clock, share=0.9) else None
 

@@ -5,19 +5,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from streamkern.declarations.times import PACKED_DATE, epoch_unit
 from streamkern.logs.cells import clocks, serials
-from streamkern.logs.cells.clocks import NANOSECONDS, Clock, readable
+from streamkern.logs.cells.clocks import LogClock, readable
 from streamkern.logs.cells.joining import joiner, with_milliseconds
 from streamkern.logs.cells.numbers import Floats, NumberColumn, holds_numbers
 from streamkern.logs.cells.spellings import Spelling, spelling_of
-from streamkern.logs.cells.stamps import SECOND, StampColumn
+from streamkern.logs.cells.stamps import StampColumn
 from streamkern.logs.cells.text import Kind, filled, kind_of, trimmed
 from streamkern.logs.formats.table import Chunk, excerpt
 from streamkern.logs.names import is_date_name, is_milliseconds_name, is_time_name, part_of_date, unit_in_name
 from streamkern.logs.options import LogError, ReadOptions
-
-_EPOCH_SECONDS = (6.3e8, 4.2e9)  # 1990 to 2103
-_PACKED_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[012])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-4])([0-5]\d){0,2})?")
 
 
 class ClockMaker:
@@ -27,20 +25,20 @@ class ClockMaker:
         self._log_mark = log_mark
         self._number_columns: dict[str, NumberColumn] = {}
 
-    def given(self, names: Sequence[str]) -> Clock:
+    def given(self, names: Sequence[str]) -> LogClock:
         """The clock in the columns that the user named."""
         clock = self.joined(names) if len(names) > 1 else self.of_text(names[0]) or self.of_numbers(names[0])
         if clock is None or not self.reads(clock, share=0):
             raise self.unreadable(names)
         return clock
 
-    def of_text(self, name: str) -> Clock | None:
+    def of_text(self, name: str) -> LogClock | None:
         spelling = self.spelling(name)
         if spelling is None or spelling.has_date:
             return self._dates([name]) if spelling else None
         return self._time_of_day([name])
 
-    def of_numbers(self, name: str) -> Clock | None:
+    def of_numbers(self, name: str) -> LogClock | None:
         values = self.values(name)
         if not len(values) or self.options.time_format:
             return None
@@ -55,13 +53,13 @@ class ClockMaker:
                     f"{name} could hold a spreadsheet's days or seconds; give --time-unit excel or s"
                 )
             remark = "; if they are a spreadsheet's dates, give --time-unit excel"
-        epoch_unit = self.epoch_unit(name)
-        if unit == "excel" or (epoch_unit and unit in (None, epoch_unit)):
-            return clocks.EpochClock(numbers, unit or epoch_unit or "s")
+        by_size = self.epoch_unit(name)
+        if unit == "excel" or (by_size and unit in (None, by_size)):
+            return clocks.EpochClock(numbers, unit or by_size or "s")
         whole = bool(2**53 <= np.median(np.abs(values)) < 9e18)
         return clocks.NumberClock(numbers, unit, whole=whole, remark=remark)
 
-    def joined(self, names: Sequence[str]) -> Clock:
+    def joined(self, names: Sequence[str]) -> LogClock:
         """A date and a time of day, seconds and their fraction, or the parts of a date."""
         first, rest = names[0], names[1:]
         if self.options.time_format:
@@ -89,7 +87,7 @@ class ClockMaker:
             return self._dates(names, " ".join([*fields[:-1], "%H%M%S"[:width]]), [width])
         return self._dates(names, " ".join(fields).replace("%S", "%S%.f"))
 
-    def of_serials(self, day: str, hour: str) -> Clock | None:
+    def of_serials(self, day: str, hour: str) -> LogClock | None:
         """A date beside its time of day, if one or both are a spreadsheet's numbers."""
         dates = [] if self.spelling(day) else [self._numbers(day)]
         hours = [] if self.spelling(hour) else [self._numbers(hour)]
@@ -111,7 +109,7 @@ class ClockMaker:
         cells = [cell for cell in filled(self.sample[name], 15) if kind_of(cell) is not Kind.MISSING]
         if not options.time_format and not any(kind_of(cell) is Kind.TIME for cell in cells):
             likely = is_time_name(name) or name in options.time or name == next(iter(self.sample.columns))
-            if not likely or options.time_unit or not all(map(_PACKED_DATE.fullmatch, cells)):
+            if not likely or options.time_unit or not all(map(PACKED_DATE.fullmatch, cells)):
                 return None
         found = [spelling_of(re.sub(r"\d", "0", cell), options.time_format) for cell in cells]
         spellings = [spelling for spelling in found if spelling]
@@ -120,20 +118,16 @@ class ClockMaker:
         return max(spellings, key=lambda one: len(one.spans))
 
     def epoch_unit(self, name: str) -> str | None:
-        values, (low, high) = self.values(name), _EPOCH_SECONDS
-        middle = np.median(values) / SECOND if len(values) else 0
-        return next(
-            (unit for unit in ("s", "ms", "us", "ns") if low < middle * NANOSECONDS[unit] < high), None
-        )
+        return epoch_unit(float(np.median(values))) if len(values := self.values(name)) else None
 
     def values(self, name: str) -> Floats:
         values = self._numbers(name).read_exactly(self.sample)[0]
         return values[np.isfinite(values)]
 
-    def times(self, clock: Clock) -> clocks.Times:
+    def times(self, clock: LogClock) -> clocks.Times:
         return clock.read(self.sample, trial=True)[0]
 
-    def reads(self, clock: Clock, share: float = 0.45) -> bool:
+    def reads(self, clock: LogClock, share: float = 0.45) -> bool:
         return bool(readable(self.times(clock)).mean() > share)
 
     def unreadable(self, names: Sequence[str]) -> LogError:
@@ -143,7 +137,7 @@ class ClockMaker:
             "give --time-format, or another --time"
         )
 
-    def _time_of_day(self, names: Sequence[str]) -> Clock:
+    def _time_of_day(self, names: Sequence[str]) -> LogClock:
         stamps = StampColumn(joiner(names), self.options.time_format, None, dated=False)
         spelling = self.spelling(names[0])
         wraps = not (spelling and spelling.is_elapsed)
@@ -155,7 +149,7 @@ class ClockMaker:
 
     def _dates(
         self, names: Sequence[str], time_format: str | None = None, widths: Sequence[int] = ()
-    ) -> Clock:
+    ) -> LogClock:
         time_format = time_format or self.options.time_format
         stamps = StampColumn(joiner(names, widths), time_format, self.options.day_first, dated=True)
         return clocks.DateClock(tuple(names), stamps)

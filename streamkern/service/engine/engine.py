@@ -11,15 +11,16 @@ from typing import Any, Self
 
 import numpy as np
 
+from streamkern.declarations.checks import quoted
 from streamkern.service import limits
 from streamkern.service.engine import history
 from streamkern.service.engine.groups import Groups
 from streamkern.service.engine.hub import Hub
 from streamkern.service.engine.jobs import Task, Write
-from streamkern.service.engine.ledger import Ledger
-from streamkern.service.engine.recipes import Compiler, Defaults, recipe
 from streamkern.service.engine.registry import Registry
 from streamkern.service.engine.smoothers import Smoothers
+from streamkern.service.engine.store import Store
+from streamkern.service.engine.templates import Compiler, Defaults, template
 from streamkern.service.engine.upkeep import Upkeep, cutoff
 from streamkern.service.engine.writer import Writer
 from streamkern.service.formats.batch import Batch, check_name
@@ -53,18 +54,19 @@ class Engine:
         self.registry = registry = Registry(database, self._defaults, max_streams)
         self.smoothers = smoothers = Smoothers(database, registry)
         self.hub, self.metrics, self._compiler = Hub(), Metrics(), Compiler()
-        self._ledger = ledger = Ledger(database, registry, smoothers)
-        groups = Groups(registry, smoothers, ledger, self.hub, self.metrics)
+        self._store = store = Store(database, registry, smoothers)
+        groups = Groups(registry, smoothers, store, self.hub, self.metrics)
         self.writer = Writer(database, registry, smoothers, groups)
-        self.upkeep = Upkeep(database, registry, smoothers, ledger, self.writer, retain)
+        self.upkeep = Upkeep(database, registry, smoothers, store, self.writer, retain)
 
     def __enter__(self) -> Self:
-        for wanted in self.registry.recipes():
+        for wanted in self.registry.templates():
             self._compiler.prepare_now(wanted)
         if names := self.registry.outdated():
-            log.info("The default settings have changed, so %d smoothers start afresh", len(names))
-            recipes = {self.registry.existing(name): self.registry.default(name) for name in names}
-            self._ledger.restart(recipes, chosen=False)
+            message = "The default settings have changed, so %d smoothers start afresh, such as that of %s"
+            log.warning(message, len(names), quoted(names[0]))
+            templates = {self.registry.existing(name): self.registry.default(name) for name in names}
+            self._store.restart(templates, chosen=False)
         self.writer.thread.start()
         self.upkeep.thread.start()
         return self
@@ -79,7 +81,7 @@ class Engine:
         """Why readings cannot be taken now, if they cannot."""
         if not (self.writer.thread.is_alive() and self.upkeep.thread.is_alive()):
             return "a thread of the service has stopped"
-        failure = self._ledger.failure
+        failure = self._store.failure
         return failure[1] if failure and time.monotonic() - failure[0] < UNHEALTHY_SECONDS else None
 
     def write(
@@ -103,20 +105,20 @@ class Engine:
         try:
             check_name(name)
             wanted = await asyncio.to_thread(
-                recipe, self._defaults.changed(name, changes)
+                template, self._defaults.changed(name, changes)
             )  # may import river
         except (ValueError, TypeError, OverflowError) as error:
             raise Refusal(400, str(error)[:500]) from None
         await self._compiler.prepare_aside(wanted)
 
         def restart() -> None:
-            self._ledger.restart({self.registry.find_or_make([name])[0]: wanted}, chosen=bool(changes))
+            self._store.restart({self.registry.find_or_make([name])[0]: wanted}, chosen=bool(changes))
 
         await asyncio.wrap_future(self.writer.submit(Task(restart, [name])))
 
     def remove(self, name: str) -> Future[None]:
         def delete() -> None:
-            self._ledger.remove(self.registry.existing(name))
+            self._store.remove(self.registry.existing(name))
             self.hub.publish([name], [b""])
 
         return self.writer.submit(Task(delete, [name]))
@@ -129,7 +131,7 @@ class Engine:
 
     def forget_deliveries(self) -> Future[None]:
         def forget() -> None:
-            with self._ledger.transaction() as db:
+            with self._store.transaction() as db:
                 receipts.forget_deliveries(db)
 
         return self.writer.submit(Task(forget))
@@ -138,7 +140,7 @@ class Engine:
         """Note this run's MQTT subscriptions, and give those that only earlier runs had."""
 
         def keep() -> list[str]:
-            with self._ledger.transaction() as db:
+            with self._store.transaction() as db:
                 return receipts.keep_subscriptions(db, topics)
 
         return self.writer.submit(Task(keep))
@@ -168,6 +170,6 @@ class Engine:
         if (left := stream.arrived + needed - silent_until) > 0:
             return float(left)
         row = pack_one(int(latest["time"]), smoother.believe())
-        self._ledger.revise(stream, row)
+        self._store.revise(stream, row)
         self.hub.publish([name], [row.tobytes()])
         return None

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamkern.declarations.estimates import STATUSES
 from streamkern.service.engine.hub import Hub
 from streamkern.service.engine.jobs import Write
-from streamkern.service.engine.ledger import Commit, Ledger
 from streamkern.service.engine.registry import Registry, Stream
 from streamkern.service.engine.smoothers import Smoothers
+from streamkern.service.engine.store import Commit, Store
 from streamkern.service.formats.batch import Batch
 from streamkern.service.formats.records import ROW, Rows, split_by_code, unpack
 from streamkern.service.metrics import Metrics
-from streamkern.smoother.estimates import STATUSES
 
 LONG_RUN = 200
 
@@ -31,9 +31,9 @@ class Smoothed(NamedTuple):
 
 class Groups:
     def __init__(
-        self, registry: Registry, smoothers: Smoothers, ledger: Ledger, hub: Hub, metrics: Metrics
+        self, registry: Registry, smoothers: Smoothers, store: Store, hub: Hub, metrics: Metrics
     ) -> None:
-        self._registry, self._smoothers, self._ledger, self._hub = registry, smoothers, ledger, hub
+        self._registry, self._smoothers, self._store, self._hub = registry, smoothers, store, hub
         self._timer = metrics.commit_seconds
         self._counters = [metrics.readings.labels(status.value) for status in STATUSES]
 
@@ -57,7 +57,7 @@ class Groups:
                 if write.receipt:
                     commit.receipts.append((write.receipt, b"" if write.receipt.quiet else rows.tobytes()))
         with self._timer.time():
-            self._ledger.commit(commit)
+            self._store.commit(commit)
         self._count(commit.pieces)
         for group in groups:
             self._hub.publish(group.names, group.pieces)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from streamkern.declarations.times import FARTHEST
 from streamkern.service.engine.registry import Stream
 from streamkern.service.formats.records import Rows, take, unpack
-from streamkern.service.formats.times import FARTHEST
 from streamkern.service.storage import chunks
 
 THIN_AT = 200_000  # rows held at once while drawing a chart
@@ -62,9 +62,9 @@ def chart(db: sqlite3.Connection, stream: Stream, since: int, until: int, bucket
 
 def _chart_rows(db: sqlite3.Connection, stream: Stream, since: int, until: int, width: int) -> Iterator[Rows]:
     for chunk in chunks.touching(db, stream.id, stream.filed, since, until):
-        is_narrow = chunk.landmarks and chunk.newest - chunk.oldest < 2 * width
+        is_narrow = chunk.packed_landmarks and chunk.newest - chunk.oldest < 2 * width
         if is_narrow and since <= chunk.oldest and chunk.newest < until:
-            yield unpack(chunk.landmarks)
+            yield chunk.landmarks(db)
         else:
             yield _within(chunk.rows(db), 0, Position(since), until)[0]
     yield _within(unpack(stream.tail), 0, Position(since), until)[0]

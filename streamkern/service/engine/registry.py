@@ -6,11 +6,13 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from streamkern.service.engine.recipes import Defaults, Recipe, recipe, stored_recipe
+from streamkern.declarations.checks import quoted
+from streamkern.service.engine.templates import Defaults, Template, stored_template, template
 from streamkern.service.formats.records import ROW
-from streamkern.service.limits import Refusal, quoted
+from streamkern.service.limits import Refusal
 from streamkern.service.storage import journal
 from streamkern.service.storage.database import Database
+from streamkern.service.storage.row_layouts import as_present
 
 _LAST_ID = "SELECT seq FROM sqlite_sequence WHERE name = 'streams'"
 
@@ -21,7 +23,7 @@ class Stream:
 
     id: int
     name: str
-    recipe: Recipe
+    template: Template
     chosen: bool = False  # has settings of its own
     filed: int = 0  # readings in chunks
     last_filed: bytes = b""
@@ -43,8 +45,8 @@ class Registry:
 
     def __init__(self, database: Database, defaults: Defaults, limit: int) -> None:
         self._database, self._limit = database, limit
-        self._common = recipe(defaults.common)
-        self._special = {name: recipe(settings) for name, settings in defaults.by_stream.items()}
+        self._common = template(defaults.common)
+        self._special = {name: template(settings) for name, settings in defaults.by_stream.items()}
         self.lock = threading.Lock()
         self.held: dict[str, Stream] = {}
         self._made: list[Stream] = []  # their first commit may yet fail
@@ -54,18 +56,22 @@ class Registry:
             stream = self.existing(name)
             stream.tail, stream.arrived = bytearray(tail), arrived
 
-    def default(self, name: str) -> Recipe:
+    def default(self, name: str) -> Template:
         return self._special.get(name, self._common)
 
-    def recipes(self) -> list[Recipe]:
+    def templates(self) -> list[Template]:
         """All that a stream has now or would get."""
         chosen = self._database.writer.execute("SELECT DISTINCT settings FROM streams WHERE chosen")
-        return [self._common, *self._special.values(), *(stored_recipe(text) for (text,) in chosen)]
+        return [self._common, *self._special.values(), *(stored_template(text) for (text,) in chosen)]
 
     def outdated(self) -> list[str]:
-        """The streams that follow the defaults, and were last run with other ones."""
+        """The streams that follow the defaults, and were last run with other values."""
         found = self._database.writer.execute("SELECT name, settings FROM streams WHERE NOT chosen")
-        return [name for name, text in found if text != self.default(name).text]
+        return [
+            name
+            for name, text in found
+            if not stored_template(text).blank.same_settings(self.default(name).blank)
+        ]
 
     def find(self, name: str) -> Stream | None:
         stream = self.held.get(name)
@@ -130,9 +136,17 @@ class Registry:
 
 
 def _read(db: sqlite3.Connection, name: str) -> Stream | None:
-    query = "SELECT id, settings, chosen, filed, latest, arrived FROM streams WHERE name = ?"
-    for number, settings, chosen, *progress in db.execute(query, [name]).fetchall():
-        return Stream(number, name, stored_recipe(settings), bool(chosen), *progress)
+    query = "SELECT id, settings, chosen, filed, latest, layout, arrived FROM streams WHERE name = ?"
+    for number, settings, chosen, filed, latest, layout, arrived in db.execute(query, [name]).fetchall():
+        return Stream(
+            number,
+            name,
+            stored_template(settings),
+            bool(chosen),
+            filed,
+            as_present(db, layout, latest),
+            arrived,
+        )
     return None
 
 

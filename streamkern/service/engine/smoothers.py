@@ -10,10 +10,11 @@ from operator import attrgetter
 
 import numpy as np
 
+from streamkern.declarations.checks import quoted
 from streamkern.service.engine.registry import Registry, Stream
 from streamkern.service.formats.batch import Batch
 from streamkern.service.formats.records import ROW, Rows, pack, unpack
-from streamkern.service.limits import MIB, quoted
+from streamkern.service.limits import MIB
 from streamkern.service.log import log
 from streamkern.service.storage.database import Database
 from streamkern.smoother.smoother import Smoother
@@ -28,7 +29,7 @@ class Smoothers:
 
     def __init__(self, database: Database, registry: Registry) -> None:
         self._database, self._registry = database, registry
-        self._smoothers = Streams(self._build)
+        self._smoothers = Streams(self._build, roll_back=False)  # those of a failed write are dropped
         self._lock = threading.Lock()
         self._weight = 0
         self.held: dict[Stream, int] = {}  # with the weight of each
@@ -41,7 +42,7 @@ class Smoothers:
     def update(self, batch: Batch, streams: list[Stream]) -> Rows:
         """Smooth a batch, whose names are those of `streams`."""
         held = self.held
-        weights = [0 if stream in held else stream.recipe.weight for stream in streams]
+        weights = [0 if stream in held else stream.template.weight for stream in streams]
         if len(streams) == 1 or sum(weights) <= BUDGET // 8:
             return self._update(batch)
         # The smoothers still to be built may not fit in memory together.
@@ -81,13 +82,13 @@ class Smoothers:
         stream = self._registry.held[name]
         smoother = self._saved(stream) if stream.filed else None
         if smoother is None:
-            smoother = stream.recipe.blank.fresh()
+            smoother = stream.template.blank.fresh()
         if stream.tail:
             tail = unpack(bytes(stream.tail))
             smoother.update_many(tail["time"].astype(CALENDAR), tail["raw"].copy())
         with self._lock:
-            self.held[stream] = stream.recipe.weight
-            self._weight += stream.recipe.weight
+            self.held[stream] = stream.template.weight
+            self._weight += stream.template.weight
         return smoother
 
     def _saved(self, stream: Stream) -> Smoother | None:

@@ -8,12 +8,12 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from streamkern.declarations.times import FARTHEST, SECOND
 from streamkern.service.engine.jobs import Task
-from streamkern.service.engine.ledger import Ledger
 from streamkern.service.engine.registry import Registry, Stream
 from streamkern.service.engine.smoothers import BUDGET, Smoothers
+from streamkern.service.engine.store import Store
 from streamkern.service.engine.writer import Writer
-from streamkern.service.formats.times import FARTHEST, SECOND
 from streamkern.service.limits import Refusal
 from streamkern.service.storage import chunks, journal, receipts
 from streamkern.service.storage.database import Database
@@ -37,21 +37,21 @@ class Upkeep:
         database: Database,
         registry: Registry,
         smoothers: Smoothers,
-        ledger: Ledger,
+        store: Store,
         writer: Writer,
         retain: float | None,
     ) -> None:
         self._database, self._registry, self._smoothers = database, registry, smoothers
-        self._ledger, self._writer, self._retain = ledger, writer, retain
+        self._store, self._writer, self._retain = store, writer, retain
         self.stopping = threading.Event()
         self.thread = threading.Thread(target=self._run, name="streamkern-upkeep", daemon=True)
 
     def _run(self) -> None:
         tidied = expired = time.monotonic()
         while not self.stopping.wait(0.1):
-            with suppress(Refusal):  # the disk is full, which the ledger logs, or the service is stopping
+            with suppress(Refusal):  # the disk is full, which the store logs, or the service is stopping
                 now = time.monotonic()
-                if self._ledger.journaled > JOURNAL_READINGS or self._ledger.entries > JOURNAL_ENTRIES:
+                if self._store.journaled > JOURNAL_READINGS or self._store.entries > JOURNAL_ENTRIES:
                     self.empty_journal()
                 if self._retain and now - expired > min(max(self._retain / 10, 1), 3600):
                     expired = now
@@ -62,19 +62,19 @@ class Upkeep:
                 self.clear_removed()
 
     def empty_journal(self) -> None:
-        mark = self._do(self._ledger.mark)
+        mark = self._do(self._store.mark)
         streams = [stream for stream in self._registry.held.copy().values() if stream.tail]
-        streams.sort(key=lambda s: (s.recipe.settings.method, -s.id))  # neighbours by id share pages
+        streams.sort(key=lambda s: (s.template.method, -s.id))  # neighbours by id share pages
         total = len(streams)
         while streams:
             # However fast readings come, be done before the journal has grown by half.
-            behind = int(total * 2 * self._ledger.journaled / JOURNAL_READINGS) - (total - len(streams))
+            behind = int(total * 2 * self._store.journaled / JOURNAL_READINGS) - (total - len(streams))
             step = self._next_step(streams, max(behind, STEP_STREAMS))
             self._do(partial(self._file, step), [stream.name for stream in step])
         self._repeat(partial(journal.drop_some, before=mark))
 
     def expire(self) -> None:
-        if self._ledger.entries:
+        if self._store.entries:
             self.empty_journal()
         for first in range(1, self._registry.last_id + 1, 1000):
             streams = range(first, min(first + 1000, self._registry.last_id + 1))
@@ -98,17 +98,17 @@ class Upkeep:
     def _next_step(self, streams: list[Stream], most: int) -> list[Stream]:
         """Take streams off the list: of one method, so that no cheap one waits for a costly one."""
         step = [streams.pop()]
-        weight = step[0].recipe.weight
+        weight = step[0].template.weight
         while streams and len(step) < most and weight < BUDGET // 8 and step[0].name not in self._writer.busy:
-            same_method = streams[-1].recipe.settings.method == step[0].recipe.settings.method
+            same_method = streams[-1].template.method == step[0].template.method
             if not same_method or streams[-1].name in self._writer.busy:
                 break
             step.append(streams.pop())
-            weight += step[-1].recipe.weight
+            weight += step[-1].template.weight
         return step
 
     def _file(self, streams: list[Stream]) -> None:
-        self._ledger.file([stream for stream in streams if stream.stored and stream.tail])
+        self._store.file([stream for stream in streams if stream.stored and stream.tail])
 
     def _release(self, streams: list[Stream], long_ago: float) -> None:
         for stream in streams:
@@ -122,7 +122,7 @@ class Upkeep:
         """Run a step, a transaction each time, until it finds nothing to do."""
 
         def once() -> bool:
-            with self._ledger.transaction() as db:
+            with self._store.transaction() as db:
                 return step(db)
 
         while self._do(once):

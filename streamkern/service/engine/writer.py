@@ -18,13 +18,13 @@ from streamkern.service.engine.groups import Groups, Smoothed
 from streamkern.service.engine.jobs import Job, Task, Write
 from streamkern.service.engine.registry import Registry, Stream
 from streamkern.service.engine.smoothers import Smoothers
+from streamkern.service.engine.templates import COSTLY_MICROSECONDS
 from streamkern.service.formats.records import unpack
 from streamkern.service.limits import Refusal
 from streamkern.service.log import log
 from streamkern.service.storage import receipts
 from streamkern.service.storage.database import Database
 
-COSTLY_MICROSECONDS = 100_000
 MICROSECONDS_A_STREAM = 50  # if its smoother has to be built
 ROUND_READINGS = 100_000
 SMALL_ROUND_READINGS = 2000
@@ -217,7 +217,7 @@ class Writer:
 
 
 def _is_costly(readings: int, streams: Sequence[Stream]) -> bool:
-    slowest = max([stream.recipe.microseconds for stream in streams], default=0.0)
+    slowest = max([stream.template.microseconds for stream in streams], default=0.0)
     return readings > 0 and readings * slowest + len(streams) * MICROSECONDS_A_STREAM > COSTLY_MICROSECONDS
 
 

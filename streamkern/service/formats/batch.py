@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from streamkern.declarations.checks import quoted
 from streamkern.service import limits
-from streamkern.service.limits import Refusal, quoted
+from streamkern.service.limits import Refusal
 
 # Control characters, surrogates and non-characters: an MQTT broker hangs up on a topic that holds one.
 _NOT_TEXT = re.compile(

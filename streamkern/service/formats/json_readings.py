@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from streamkern.declarations.times import Time, nanoseconds
 from streamkern.service.formats import times
 from streamkern.service.formats.batch import Batch, check_name, check_size, number, packed
 from streamkern.service.formats.records import Columns, Record, Rows, columns, records
@@ -24,7 +25,7 @@ class Reading(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 
     stream: str
     value: float | list[float | None] | None
-    time: times.Time | list[times.Time | None] | None = None
+    time: Time | list[Time | None] | None = None
 
 
 class _LiveReading(Reading, kw_only=True):
@@ -113,7 +114,7 @@ def _floats(values: list[Any]) -> NDArray[np.float64]:
         return packed("d", [math.nan if value is None else value for value in values])
 
 
-def _lists(item: Reading) -> tuple[list[times.Time | None], list[float | None]]:
+def _lists(item: Reading) -> tuple[list[Time | None], list[float | None]]:
     time, value = item.time, item.value
     if not isinstance(value, list):
         if not isinstance(time, list):
@@ -136,6 +137,6 @@ def _blame(items: list[Reading], is_list: bool, unit: int) -> None:
             for position, time in enumerate(own_times):
                 place = f"{path}.time[{position}]" if isinstance(item.time, list) else f"{path}.time"
                 if time is not None:
-                    times.nanoseconds(time, unit)
+                    nanoseconds(time, unit)
         except ValueError as error:
             raise Refusal(400, f"{error} - at `{place}`") from None

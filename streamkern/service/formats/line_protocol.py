@@ -8,12 +8,13 @@ from typing import Any
 
 from line_protocol_parser import LineFormatError, parse_line
 
+from streamkern.declarations import times
+from streamkern.declarations.checks import quoted
 from streamkern.service import limits
-from streamkern.service.formats import times
 from streamkern.service.formats.batch import Batch, check_name, check_size
-from streamkern.service.limits import quoted
 
-UNITS = times.UNITS | {"": 1, "n": 1, "u": 1000, "µ": 1000, "m": 60 * times.SECOND, "h": 3600 * times.SECOND}
+_INFLUX_1_UNITS = {"": "ns", "n": "ns", "u": "us", "µ": "us", "m": "min", "h": "h"}
+UNITS = times.EPOCH_UNITS | {name: times.UNITS[symbol] for name, symbol in _INFLUX_1_UNITS.items()}
 MOST_FAULTS = 1000
 
 # A line runs on past a line break only inside a quoted field value.

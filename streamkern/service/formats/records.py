@@ -2,62 +2,50 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import repeat
+from types import GenericAlias
 from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from streamkern.declarations.estimates import CODES, NUMBERS, STATUSES, Estimate, Status
 from streamkern.service.formats.times import iso
-from streamkern.smoother.estimates import STATUSES, Estimate, Estimates, Status
+from streamkern.smoother.estimates import Estimates
 
-# The stored form of an estimate. `status` is an index into STATUSES.
-ROW = np.dtype(
-    [("time", "<i8"), ("raw", "<f8"), ("smooth", "<f8"), ("std", "<f8"), ("slope", "<f8"), ("status", "u1")]
-)
+# The packed form of an estimate. `status` is its code.
+ROW = np.dtype([("time", "<i8"), *((name, "<f8") for name in NUMBERS), ("status", "u1")])
 _OPAQUE_ROW = np.dtype(f"V{ROW.itemsize}")
-_NUMBERS = ("raw", "smooth", "std", "slope")
-OUTLIER = STATUSES.index(Status.OUTLIER)
+_JSON_TYPES: dict[str, Any] = {"time": str, **dict.fromkeys(NUMBERS, float | None), "status": Status}
+OUTLIER = CODES[Status.OUTLIER]
 
 Rows = NDArray[np.void]
+_Single: Any = msgspec.defstruct("_Single", [("stream", str), *_JSON_TYPES.items()], gc=False)
+_Listed: Any = msgspec.defstruct(
+    "_Listed", [("stream", str), *((name, GenericAlias(list, kind)) for name, kind in _JSON_TYPES.items())]
+)
 
 
-class Record(msgspec.Struct, gc=False):
+class Record(_Single):  # type: ignore[misc]
     """The estimate for one reading. A number that is not known is null."""
 
-    stream: str
-    time: str
-    raw: float | None
-    smooth: float | None
-    std: float | None
-    slope: float | None
-    status: Status
 
-
-class Columns(msgspec.Struct):
+class Columns(_Listed):  # type: ignore[misc]
     """The estimates for readings that were sent as lists."""
-
-    stream: str
-    time: list[str]
-    raw: list[float | None]
-    smooth: list[float | None]
-    std: list[float | None]
-    slope: list[float | None]
-    status: list[Status]
 
 
 def pack(estimates: Estimates) -> Rows:
     rows = np.empty(len(estimates), ROW)
     rows["time"] = estimates.time.view(np.int64)
-    for name in _NUMBERS:
+    for name in NUMBERS:
         rows[name] = getattr(estimates, name)
     rows["status"] = estimates.codes
     return rows
 
 
 def pack_one(time: int, estimate: Estimate) -> Rows:
-    numbers = (getattr(estimate, name) for name in _NUMBERS)
-    return np.array([(time, *numbers, STATUSES.index(estimate.status))], ROW)
+    numbers = (getattr(estimate, name) for name in NUMBERS)
+    return np.array([(time, *numbers, CODES[estimate.status])], ROW)
 
 
 def unpack(data: bytes | bytearray) -> Rows:
@@ -98,4 +86,4 @@ def columns(stream: str, rows: Rows) -> Columns:
 
 def _fields(rows: Rows) -> list[list[Any]]:
     statuses = [STATUSES[code] for code in rows["status"].tolist()]
-    return [iso(rows["time"]), *(rows[name].tolist() for name in _NUMBERS), statuses]
+    return [iso(rows["time"]), *(rows[name].tolist() for name in NUMBERS), statuses]

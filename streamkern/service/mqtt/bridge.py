@@ -15,8 +15,9 @@ from paho.mqtt.client import Client, ConnectFlags, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
+from streamkern.declarations.checks import quoted
 from streamkern.service.engine.engine import Engine
-from streamkern.service.limits import Refusal, quoted
+from streamkern.service.limits import Refusal
 from streamkern.service.log import log
 from streamkern.service.mqtt import payloads
 from streamkern.service.mqtt.intake import Delivery, Intake

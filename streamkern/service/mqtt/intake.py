@@ -40,7 +40,7 @@ class Intake:
         # Messages without a reading use up packet numbers too, so their digests go with the next commit.
         self._unsaved: deque[bytes] = deque(maxlen=receipts.KEEP_DELIVERIES)
         self._stalled_at = -CATCH_UP_SECONDS  # when a slow commit last ended
-        self._doubts: dict[str, float] = {}  # a stream that shows a rejected jump, and when to look again
+        self._doubted: dict[str, float] = {}  # a stream that shows a rejected jump, and when to look again
         self.connected_at: float | None = None
 
     def offer(self, delivery: Delivery) -> None:
@@ -57,7 +57,7 @@ class Intake:
         self._queue.put(None)
 
     def run(self) -> None:
-        self._doubts = dict.fromkeys(self._doubted_at_start(), 0.0)
+        self._doubted = dict.fromkeys(self._doubted_at_start(), 0.0)
         while not self._stopping.is_set():
             with suppress(Refusal):  # only when stopping
                 group, session_ends = self._next_group()
@@ -69,7 +69,7 @@ class Intake:
                     self._unsaved.clear()
                 if time.monotonic() - started > STALL_SECONDS:
                     self._stalled_at = time.monotonic()
-                self._settle_doubts()
+                self._settle_doubted()
 
     def _next_group(self) -> tuple[list[Delivery], bool]:
         group: list[Delivery] = []
@@ -135,18 +135,18 @@ class Intake:
 
     def _watch(self, batch: Batch, rows: Rows) -> None:
         for code in batch.codes[rows["status"] == OUTLIER].tolist():
-            self._doubts[batch.names[code]] = time.monotonic() + 0.5
+            self._doubted[batch.names[code]] = time.monotonic() + 0.5
 
-    def _settle_doubts(self) -> None:
+    def _settle_doubted(self) -> None:
         now, connected_at = time.monotonic(), self.connected_at
         if connected_at is None or now - max(connected_at, self._stalled_at) < CATCH_UP_SECONDS:
             return  # the silence is not the sensor's
-        due = {name: self._engine.settle(name) for name, moment in self._doubts.items() if moment <= now}
+        due = {name: self._engine.settle(name) for name, moment in self._doubted.items() if moment <= now}
         for name, future in due.items():
             if (left := future.result()) is None:
-                del self._doubts[name]
+                del self._doubted[name]
             else:
-                self._doubts[name] = now + left
+                self._doubted[name] = now + left
 
     def _doubted_at_start(self) -> Iterator[str]:
         for stream in self._engine.registry.each():

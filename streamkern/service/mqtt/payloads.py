@@ -5,19 +5,17 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import datetime
 from fnmatch import fnmatchcase
 from itertools import islice
 from typing import Any
 
+from streamkern.declarations.times import SECOND, UNITS, epoch_unit, has_zone, nanoseconds
 from streamkern.service import limits
 from streamkern.service.formats.batch import check_name
-from streamkern.service.formats.times import SECOND, UNITS, nanoseconds
 
 TIME_KEYS = ("time", "timestamp", "ts", "last_seen")
 DEEPEST = 16
-# An epoch number tells its unit by falling between 2001 and 2096 in it. Any other is not a date.
-_EPOCH_RANGE = (10**9 * SECOND, 4 * 10**9 * SECOND)
+_LIVE_EPOCHS = (1e9, 4e9)  # 2001 to 2096; a number outside them in every unit is more likely an uptime
 _TEXT_OR_PRINTED_NAN = re.compile(r'("(?:[^"\\]|\\.)*+"?)|-?\b(?:nan|inf)\b')
 
 
@@ -81,10 +79,8 @@ def _is_wanted(path: str, fields: Sequence[str]) -> bool:
 def _moment(stated: object) -> int | None:
     """Text without a zone is some local time, as Tasmota sends it, so it cannot be used."""
     with suppress(ValueError):
-        if isinstance(stated, str) and datetime.fromisoformat(stated).tzinfo:
+        if isinstance(stated, str) and has_zone(stated):
             return nanoseconds(stated, SECOND)
-    if isinstance(stated, int | float):
-        for unit in UNITS.values():
-            if _EPOCH_RANGE[0] <= stated * unit < _EPOCH_RANGE[1]:
-                return nanoseconds(stated, unit)
+    if isinstance(stated, int | float) and (unit := epoch_unit(stated, _LIVE_EPOCHS)):
+        return nanoseconds(stated, UNITS[unit])
     return None

@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamkern.declarations.times import FARTHEST
 from streamkern.service.formats.records import OUTLIER, ROW, Rows, take, unpack
-from streamkern.service.formats.times import FARTHEST
+from streamkern.service.storage.row_layouts import PRESENT, as_present
 
 MOST_ROWS = 2048
 FEW_ROWS = 16
@@ -21,15 +22,20 @@ REACHES = range(17)
 _ANY_REACH = f"reach IN ({', '.join(map(str, REACHES))})"  # lets SQLite use the index's next column
 
 
-class Chunk(NamedTuple):
+class StoredChunk(NamedTuple):
     oldest: int
     newest: int
     start: int
     id: int
-    landmarks: bytes
+    layout: int
+    packed_landmarks: bytes
 
     def rows(self, db: sqlite3.Connection) -> Rows:
-        return unpack(db.execute("SELECT rows FROM chunks WHERE id = ?", [self.id]).fetchone()[0])
+        (data,) = db.execute("SELECT rows FROM chunks WHERE id = ?", [self.id]).fetchone()
+        return unpack(as_present(db, self.layout, data))
+
+    def landmarks(self, db: sqlite3.Connection) -> Rows:
+        return unpack(as_present(db, self.layout, self.packed_landmarks))
 
 
 def landmarks(rows: Rows) -> Rows:
@@ -54,17 +60,17 @@ def append(db: sqlite3.Connection, stream: int, start: int, data: bytes) -> None
         reach = ((newest - oldest).bit_length() + 3) // 4
         marks = landmarks(rows).tobytes() if len(rows) > FEW_ROWS else b""
         db.execute(
-            "INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-            (stream, reach, oldest, newest, start + offset // ROW.itemsize, marks, part),
+            "INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (stream, reach, oldest, newest, start + offset // ROW.itemsize, marks, part, PRESENT),
         )
 
 
 def touching(
     db: sqlite3.Connection, stream: int, filed: int, since: int, until: int
-) -> Generator[Chunk, None, None]:
+) -> Generator[StoredChunk, None, None]:
     """The chunks of the first `filed` readings that may hold times in [since, until), by oldest time."""
     query = """
-        SELECT oldest, newest, start, id, landmarks FROM chunks
+        SELECT oldest, newest, start, id, layout, landmarks FROM chunks
         WHERE stream = ? AND reach = ? AND oldest > ? AND oldest < ? AND newest >= ? AND start < ?
         ORDER BY oldest
     """
@@ -73,7 +79,7 @@ def touching(
         for reach in REACHES
     ]
     try:
-        yield from map(Chunk._make, heapq.merge(*scans))
+        yield from map(StoredChunk._make, heapq.merge(*scans))
     finally:
         for scan in scans:
             scan.close()

@@ -7,8 +7,10 @@ from contextlib import ExitStack, closing, contextmanager
 from importlib.resources import files
 from pathlib import Path
 
+from streamkern.service.storage import row_layouts
+from streamkern.stored.migration import DATABASE_STEPS, VERSION
+
 FILE = "streamkern.db"
-FORMAT = 1
 APPLICATION = int.from_bytes(b"skrn")
 
 
@@ -62,8 +64,10 @@ class Database:
         ).fetchone()
         if tables and application != APPLICATION:
             raise ValueError(f"{self.path} is not a streamkern database")
-        if tables and version != FORMAT:
-            raise ValueError(f"{self.path} has format version {version}; this streamkern reads {FORMAT}")
+        if tables and not 0 < version <= VERSION:
+            raise ValueError(
+                f"{self.path} has format version {version}; this streamkern reads up to {VERSION}"
+            )
         self.writer.executescript(
             f"""
             PRAGMA page_size = 16384;
@@ -76,9 +80,15 @@ class Database:
             """
         )
         if not tables:
-            schema = files(__package__).joinpath("schema.sql").read_text("utf-8")
-            stamp = f"PRAGMA application_id = {APPLICATION}; PRAGMA user_version = {FORMAT};"
-            self.writer.executescript(f"BEGIN; {schema} {stamp} COMMIT;")
+            self._become_present(files(__package__).joinpath("schema.sql").read_text("utf-8"))
+        elif version < VERSION:
+            self._become_present("".join(DATABASE_STEPS.get(step, "") for step in range(version, VERSION)))
+        row_layouts.register(self.writer)
+
+    def _become_present(self, statements: str) -> None:
+        """Make or upgrade the tables, wholly or not at all."""
+        stamp = f"PRAGMA application_id = {APPLICATION}; PRAGMA user_version = {VERSION};"
+        self.writer.executescript(f"BEGIN; {statements} {stamp} COMMIT;")
 
 
 def _connect(path: Path, timeout: float = 5.0) -> sqlite3.Connection:

@@ -2,10 +2,12 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from streamkern.service.formats.records import ROW, split_by_code, take, unpack
+from streamkern.service.storage.row_layouts import PRESENT, as_present
 
 _INTEGER = np.dtype("<u4")
 
@@ -18,8 +20,9 @@ def append(db: sqlite3.Connection, arrived: float, streams: Sequence[int], rows:
         np.array(streams, _INTEGER).tobytes(),
         counts.astype(_INTEGER).tobytes(),
         b"".join(rows),
+        PRESENT,
     )
-    return db.execute("INSERT INTO journal VALUES (NULL, ?, ?, ?, ?)", entry).lastrowid or 0
+    return db.execute("INSERT INTO journal VALUES (NULL, ?, ?, ?, ?, ?)", entry).lastrowid or 0
 
 
 def size(db: sqlite3.Connection) -> tuple[int, int]:
@@ -41,13 +44,13 @@ def drop_some(db: sqlite3.Connection, before: int) -> bool:
 
 def unfiled(db: sqlite3.Connection) -> Iterator[tuple[str, bytes, float]]:
     """Each stream that has rows in the journal alone: its name, those rows, and when the last arrived."""
-    entries = db.execute("SELECT entry, arrived, streams, counts, rows FROM journal").fetchall()
+    entries = db.execute("SELECT entry, arrived, streams, counts, rows, layout FROM journal").fetchall()
     if not entries:
         return
-    numbers, arrivals, *blobs = zip(*entries, strict=True)
+    numbers, arrivals, *blobs, layouts = zip(*entries, strict=True)
     entry_of_run = np.repeat(np.arange(len(entries)), [len(ids) // _INTEGER.itemsize for ids in blobs[0]])
     run_ids, run_counts = (np.frombuffer(b"".join(blob), _INTEGER) for blob in blobs[:2])
-    rows = unpack(b"".join(blobs[2]))
+    rows = unpack(b"".join(map(partial(as_present, db), layouts, blobs[2])))
     del entries, blobs
 
     ids, codes = np.unique(run_ids, return_inverse=True)

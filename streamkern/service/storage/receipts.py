@@ -4,7 +4,9 @@ import sqlite3
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from streamkern.service.limits import Refusal, quoted
+from streamkern.declarations.checks import quoted
+from streamkern.service.limits import Refusal
+from streamkern.service.storage.row_layouts import PRESENT, as_present
 
 KEEP_SECONDS = 24 * 3600
 KEEP_DELIVERIES = 10_000  # well short of the 65,535 after which MQTT's packet numbers come round again
@@ -18,16 +20,18 @@ class Receipt(NamedTuple):
 
 def earlier_rows(db: sqlite3.Connection, receipt: Receipt) -> bytes | None:
     """The rows with which this request was answered before, if it was."""
-    found = db.execute("SELECT digest, rows FROM receipts WHERE key = ?", [receipt.key]).fetchone()
+    found = db.execute("SELECT digest, layout, rows FROM receipts WHERE key = ?", [receipt.key]).fetchone()
     if found is None:
         return None
     if found[0] != receipt.digest:
         raise Refusal(422, f"the Idempotency-Key {quoted(receipt.key)} was used for a different request")
-    return bytes(found[1])
+    return as_present(db, *found[1:])
 
 
 def keep(db: sqlite3.Connection, receipt: Receipt, now: float, rows: bytes) -> None:
-    db.execute("INSERT INTO receipts VALUES (NULL, ?, ?, ?, ?)", (receipt.key, now, receipt.digest, rows))
+    db.execute(
+        "INSERT INTO receipts VALUES (NULL, ?, ?, ?, ?, ?)", (receipt.key, now, receipt.digest, rows, PRESENT)
+    )
 
 
 def drop_some(db: sqlite3.Connection, now: float) -> bool:

@@ -1,4 +1,7 @@
--- "rows" are estimates packed as formats/records.py says. Times are nanoseconds since 1970.
+-- "rows" are packed estimates, and "layout" beside them says how. Times are nanoseconds since 1970.
+
+-- JSON: the rows' fields as a NumPy `descr`, and the statuses in the order of their codes.
+CREATE TABLE layouts (id INTEGER PRIMARY KEY, layout TEXT NOT NULL);
 
 CREATE TABLE streams (
     id       INTEGER PRIMARY KEY AUTOINCREMENT,  -- never reused, since the journal may still hold an old one
@@ -8,7 +11,8 @@ CREATE TABLE streams (
     filed    INTEGER NOT NULL DEFAULT 0,         -- readings that have moved to chunks
     filed_to INTEGER NOT NULL DEFAULT 0,         -- the last journal entry among them
     latest   BLOB NOT NULL DEFAULT x'',          -- the last row among them
-    arrived  REAL NOT NULL DEFAULT 0             -- when that row came, in seconds
+    arrived  REAL NOT NULL DEFAULT 0,            -- when that row came, in seconds
+    layout   INTEGER NOT NULL DEFAULT 1
 );
 
 -- A stream's smoother as it was after its filed readings.
@@ -20,7 +24,8 @@ CREATE TABLE journal (
     arrived REAL NOT NULL,
     streams BLOB NOT NULL,
     counts  BLOB NOT NULL,
-    rows    BLOB NOT NULL
+    rows    BLOB NOT NULL,
+    layout  INTEGER NOT NULL DEFAULT 1
 );
 
 -- Consecutive rows of one stream, in order of arrival.
@@ -32,9 +37,11 @@ CREATE TABLE chunks (
     newest    INTEGER NOT NULL,
     start     INTEGER NOT NULL,  -- how many of the stream's readings came before
     landmarks BLOB NOT NULL,     -- the few rows that stand for the chunk in a chart; empty if it is small
-    rows      BLOB NOT NULL
+    rows      BLOB NOT NULL,
+    layout    INTEGER NOT NULL DEFAULT 1
 );
-CREATE INDEX chunks_by_time ON chunks (stream, reach, oldest);
+-- The index holds the layout too, or finding it would mean reading past the rows.
+CREATE INDEX chunks_by_time ON chunks (stream, reach, oldest, layout);
 
 -- Deleted streams whose chunks are still being cleared away.
 CREATE TABLE removed (stream INTEGER PRIMARY KEY);
@@ -45,7 +52,8 @@ CREATE TABLE receipts (
     key    TEXT NOT NULL UNIQUE,
     made   REAL NOT NULL,
     digest BLOB NOT NULL,
-    rows   BLOB NOT NULL
+    rows   BLOB NOT NULL,
+    layout INTEGER NOT NULL DEFAULT 1
 );
 
 -- Digests of the MQTT messages committed last.

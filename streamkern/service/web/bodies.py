@@ -12,8 +12,9 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
+from streamkern.declarations.checks import quoted
 from streamkern.service import limits
-from streamkern.service.limits import MIB, Refusal, quoted
+from streamkern.service.limits import MIB, Refusal
 
 T = TypeVar("T")
 

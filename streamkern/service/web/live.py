@@ -9,12 +9,13 @@ from typing import Annotated
 import msgspec
 from fastapi import APIRouter, Query, WebSocket, WebSocketDisconnect
 
+from streamkern.declarations.times import EPOCH_UNITS
 from streamkern.service.engine.engine import Engine
 from streamkern.service.engine.hub import Subscription
 from streamkern.service.formats import json_readings
 from streamkern.service.formats.batch import Batch
 from streamkern.service.formats.records import Rows, records_of, split_by_code
-from streamkern.service.formats.times import UNITS, Precision
+from streamkern.service.formats.times import Precision
 from streamkern.service.limits import Refusal
 from streamkern.service.web.bodies import LARGE, Bodies
 from streamkern.service.web.refusals import note
@@ -41,7 +42,9 @@ def live_route(engine: Engine, relay: Relay, bodies: Bodies) -> APIRouter:
         wake = partial(asyncio.get_running_loop().call_soon_threadsafe, news.set)
         with engine.hub.subscribe(list(filter(None, stream or ())) or None, wake) as subscription:
             await socket.accept(SUBPROTOCOL if SUBPROTOCOL in socket.scope["subprotocols"] else None)
-            await _Session(engine, relay, bodies, socket, subscription, news).run(UNITS[precision], batch)
+            await _Session(engine, relay, bodies, socket, subscription, news).run(
+                EPOCH_UNITS[precision], batch
+            )
 
     return router
 

@@ -12,13 +12,15 @@ import msgspec
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BeforeValidator
 
+from streamkern.declarations.checks import quoted
+from streamkern.declarations.times import EPOCH_UNITS, FARTHEST, nanoseconds
 from streamkern.service import limits
 from streamkern.service.engine.engine import Engine
 from streamkern.service.engine.history import Position
 from streamkern.service.engine.registry import Stream
 from streamkern.service.formats.records import Columns, Record, columns, records, unpack
-from streamkern.service.formats.times import FARTHEST, UNITS, Precision, nanoseconds
-from streamkern.service.limits import Refusal, quoted
+from streamkern.service.formats.times import Precision
+from streamkern.service.limits import Refusal
 from streamkern.service.web.bodies import JSON, Bodies
 from streamkern.service.web.schema import (
     EstimatePage,
@@ -37,6 +39,7 @@ _MAY_BE_EMPTY = BeforeValidator(lambda limit: USUAL_PAGE if limit == "" else lim
 Limit = Annotated[int, Query(ge=1, le=limits.PAGE), _MAY_BE_EMPTY]
 StreamLimit = Annotated[int, Query(ge=1, le=10_000), _MAY_BE_EMPTY]
 
+_Value = float | int | str | bool | None
 _ZONE_AFTER_SPACE = re.compile(r"(:\d\d(?:[.,]\d+)?) (\d\d(?::?\d\d)?)$")  # an unescaped + in a URL
 _POSITION = re.compile(r"(-?\d{1,19})_(\d{1,18})")
 
@@ -114,21 +117,19 @@ def stream_routes(engine: Engine, bodies: Bodies) -> APIRouter:
 def _info(stream: Stream) -> StreamInfo:
     latest = records(stream.name, unpack(stream.latest))[0] if stream.readings else None
     age = round(max(time.time() - stream.arrived, 0.0), 3) if stream.readings else None
-    return StreamInfo(stream.name, stream.readings, latest, age, stream.recipe.settings.to_dict())
+    return StreamInfo(stream.name, stream.readings, latest, age, dict(stream.template.settings))
 
 
 def _changes(body: bytes) -> dict[str, Any]:
     try:
-        return msgspec.json.decode(
-            body.removeprefix(codecs.BOM_UTF8), type=dict[str, float | int | str | bool | None]
-        )
+        return msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8), type=dict[str, _Value | list[_Value]])
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise Refusal(400, f"expected a JSON object of settings: {error}") from None
 
 
 def _time(text: str, precision: Precision, default: int) -> int:
     try:
-        return nanoseconds(_ZONE_AFTER_SPACE.sub(r"\1+\2", text), UNITS[precision]) if text else default
+        return nanoseconds(_ZONE_AFTER_SPACE.sub(r"\1+\2", text), EPOCH_UNITS[precision]) if text else default
     except ValueError as error:
         raise Refusal(400, str(error)) from None
 

@@ -3,8 +3,9 @@
 from starlette.responses import Response
 from starlette.types import Scope
 
+from streamkern.declarations.checks import quoted
 from streamkern.service.engine.engine import Engine
-from streamkern.service.limits import Refusal, quoted
+from streamkern.service.limits import Refusal
 from streamkern.service.log import log
 from streamkern.service.web.bodies import JSON
 from streamkern.service.web.schema import Influx1Problem, Influx2Problem, Problem

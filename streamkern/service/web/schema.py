@@ -1,30 +1,34 @@
 """The bodies of replies, and the OpenAPI description, which is made from the types in use."""
 
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, cast
 
 import msgspec
 
+from streamkern.declarations.settings import SETTINGS, Setting
+from streamkern.declarations.times import EPOCH_UNITS
 from streamkern.service import limits
-from streamkern.service.formats import line_protocol, times
+from streamkern.service.formats import line_protocol
 from streamkern.service.formats.json_readings import Reading
 from streamkern.service.formats.records import Columns, Record
 
-Duration = float | str
 OPEN: dict[str, Any] = {"security": [{}]}  # for a route that needs no token
 
 
-class StreamSettings(msgspec.Struct, forbid_unknown_fields=True):
-    """A duration is seconds, or text such as "5min". What is null is learnt, or has its usual value."""
+def _setting_type(setting: Setting) -> Any:
+    if not setting.served:
+        return cast(Any, Literal)[setting.default]
+    kind = setting.kind.json | None if setting.default is None else setting.kind.json
+    return cast(Any, Annotated)[kind, msgspec.Meta(description=setting.help)]
 
-    method: Literal["auto", "nw", "gp"] = "auto"
-    timescale: Duration | None = None
-    bandwidth: Duration | None = None
-    degree: int | None = None
-    window: int | None = None
-    span: Duration | None = None
-    lag: Literal[0] = 0
-    robust: bool = True
-    wrap: float | None = None
+
+StreamSettings = msgspec.defstruct(
+    "StreamSettings",
+    [(name, _setting_type(setting), setting.default) for name, setting in SETTINGS.items()],
+    namespace={
+        "__doc__": 'A duration is seconds, or text such as "5min". What is null is learnt, or is as usual.'
+    },
+    forbid_unknown_fields=True,
+)
 
 
 class StreamInfo(msgspec.Struct):
@@ -96,7 +100,7 @@ def readings_route() -> dict[str, Any]:
         | {200: {"content": {"application/json": {"schema": reply}}}, 204: {"description": "With `quiet`"}},
         "openapi_extra": {
             "parameters": [
-                _query("precision", enum=list(get_args(times.Precision)), default="s"),
+                _query("precision", enum=list(EPOCH_UNITS), default="s"),
                 _query("quiet", type="boolean", default=False),
                 _KEY,
             ],

@@ -9,9 +9,11 @@ from urllib.parse import parse_qsl
 from starlette.requests import Request
 from starlette.responses import Response
 
+from streamkern.declarations.checks import quoted
+from streamkern.declarations.times import EPOCH_UNITS
 from streamkern.service import limits
-from streamkern.service.formats import json_readings, line_protocol, times
-from streamkern.service.limits import Refusal, quoted
+from streamkern.service.formats import json_readings, line_protocol
+from streamkern.service.limits import Refusal
 from streamkern.service.storage.receipts import Receipt
 from streamkern.service.web.bodies import JSON, Bodies
 from streamkern.service.web.relay import Relay
@@ -35,7 +37,7 @@ class Writes:
     async def post_readings(self, request: Request) -> Response:
         """Smooth readings. The reply has the shape of the request, and comes once they are on disk."""
         query = request.scope["query_string"]
-        unit, quiet = choose(query, "precision", "s", times.UNITS), choose(query, "quiet", "false", _FLAGS)
+        unit, quiet = choose(query, "precision", "s", EPOCH_UNITS), choose(query, "quiet", "false", _FLAGS)
         message, receipt = await self._bodies.read(
             request, lambda body: (json_readings.decode(body, unit), _receipt(request, body, unit, quiet))
         )

@@ -1,12 +1,14 @@
 // The form for a stream's settings.
 
 const form = $("settings");
-const textFields = [...form.querySelectorAll("input:not([type=checkbox])")];
+const fields = [...form.querySelectorAll("[name]")];
 
 function showSettings(settings) {
-  form.elements.method.value = settings.method ?? "auto";
-  form.elements.robust.checked = settings.robust ?? true;
-  for (const field of textFields) field.value = settings[field.name] ?? "";
+  for (const field of fields) {
+    const value = settings[field.name];
+    if (field.type === "checkbox") field.checked = value;
+    else field.value = [value].flat().join(field.dataset.separator);
+  }
   showFieldsOfMethod();
   noteSettings("");
 }
@@ -17,14 +19,19 @@ function showFieldsOfMethod() {
   }
 }
 
-function readSettings() {
-  const settings = { method: form.elements.method.value, robust: form.elements.robust.checked };
-  for (const field of textFields) {
-    const text = field.parentElement.hidden ? "" : field.value.trim();
-    settings[field.name] = text === "" ? null : Number.isFinite(Number(text)) ? Number(text) : text;
-  }
-  return settings;
+function readValue(written) {
+  const text = written.trim();
+  return text === "" ? null : Number.isFinite(Number(text)) ? Number(text) : text;
 }
+
+function readField(field) {
+  const { separator, default: usual } = field.dataset;
+  if (field.parentElement.hidden || field.value.trim() === "") return JSON.parse(usual);
+  if (field.type === "checkbox") return field.checked;
+  return separator ? field.value.split(separator).map(readValue) : readValue(field.value);
+}
+
+const readSettings = () => Object.fromEntries(fields.map((field) => [field.name, readField(field)]));
 
 function noteSettings(text, kind = "quiet") {
   Object.assign($("settings-note"), { textContent: text, className: kind });

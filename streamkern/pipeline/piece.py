@@ -1,5 +1,6 @@
 """What the pieces that smooth features share: which readings a row holds, and a Smoother for each."""
 
+import copy
 import functools
 import math
 import warnings
@@ -11,16 +12,19 @@ from typing import Any, Self
 import numpy as np
 from river import base
 
+from streamkern.declarations.checks import whole
 from streamkern.models.clock import Clock
-from streamkern.models.durations import whole
 from streamkern.models.features import as_float, as_frame, is_absent
+from streamkern.models.model import SLICE_MICROSECONDS, undone_on_error
+from streamkern.models.pickling import Learnt, Persistent
 from streamkern.smoother.smoother import Smoother
-from streamkern.smoother.streams import Streams
+from streamkern.stored.migration import Part
 
 Row = Mapping[Any, Any]
 Names = Hashable | Collection[Hashable]
 Key = tuple[tuple[Hashable, ...], Hashable]  # the values of `by`, and the feature's name
 FLOATS = (float, np.floating)
+_MICROSECONDS_A_CELL = 3.0  # of Python, beside the model's own
 
 
 def blank_smoother(smoother: Smoother | None) -> Smoother:
@@ -47,19 +51,17 @@ def _copyable(names: Names | None) -> Names | None:
     return list(names) if isinstance(names, KeysView) else names
 
 
-def _like(blank: Smoother, _key: Key) -> Smoother:
-    return blank.fresh()
-
-
-class SmoothingPiece(base.Estimator):
+class SmoothingPiece(Persistent, base.Estimator):
     """An estimator whose smoothers' state means nothing under other settings."""
 
     def clone(self, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Self:
-        return super().clone(new_params, include_attributes and not new_params)
+        return copy.deepcopy(self) if include_attributes and not new_params else super().clone(new_params)
 
 
-class Sensors(SmoothingPiece):
+class PerStream(SmoothingPiece):
     """Each feature in `on`, for each value of `by`, is a stream. The longest silent ones make way for new."""
+
+    __slots__ = ("_blank", "_by", "_clock", "_has_warned", "_limit", "_not_readings", "_on", "_streams")
 
     def __init__(
         self,
@@ -75,17 +77,30 @@ class Sensors(SmoothingPiece):
         self.by = _copyable(by)
         self.smoother = smoother
         self.max_streams = max_streams
-        if not isinstance(time, Hashable):
+        self._start()
+
+    def _start(self) -> None:
+        super()._start()
+        if not isinstance(time := self.time, Hashable):
             raise TypeError(f"time must be one key of x, not {time!r}")
-        self._on, self._by = _names(on, "on"), _names(by, "by")
+        self._on, self._by = _names(self.on, "on"), _names(self.by, "by")
         self._not_readings = self._by if time is None else (*self._by, time)
         if both := [name for name in self._on if name in self._not_readings]:
             raise ValueError(f"{both[0]!r} cannot be smoothed, because it is also the time or in by")
-        self._limit = whole(max_streams, "max_streams", 1, math.inf)
-        self._blank = blank_smoother(smoother)
-        self._streams = Streams(functools.partial(_like, self._blank))
+        self._limit = whole(self.max_streams, "max_streams", 1, math.inf)
+        self._blank = blank_smoother(self.smoother)
+        self._streams: dict[Key, Smoother] = {}  # in order of their latest reading
         self._clock: Clock | None = None
         self._has_warned = False
+
+    def _save(self) -> tuple[Learnt, Mapping[str, Part]]:
+        clock = self._clock and self._clock.named()
+        parts = {str(number): smoother.to_bytes() for number, smoother in enumerate(self._streams.values())}
+        return {"keys": list(self._streams), "clock": clock, "has_warned": self._has_warned}, parts
+
+    def _load(self, learnt: Learnt, parts: Mapping[str, Part]) -> None:
+        self._streams = dict(zip(learnt["keys"], map(Smoother.from_bytes, parts.values()), strict=True))
+        self._clock, self._has_warned = Clock.saved(learnt["clock"]), learnt["has_warned"]
 
     def _read(self, x: Row, clock: Clock | None) -> tuple[Clock | None, Any, dict[Key, float]]:
         """Check a row. Returns the clock, the row's time if rows have one, and its reading of each stream."""
@@ -127,12 +142,10 @@ class Sensors(SmoothingPiece):
     def _learn(self, clock: Clock | None, time: Any, readings: dict[Key, float]) -> None:
         self._clock, streams = clock, self._streams
         for key, value in readings.items():
-            if (smoother := streams.get(key)) is None:
-                streams.update(key, 0 if time is None else time, value)
-            else:
-                smoother.update(smoother.readings if time is None else time, value)
-                del streams[key]  # so that streams stay in order of their latest reading
-                streams[key] = smoother
+            smoother = streams.get(key) or self._blank.fresh()
+            smoother.update(smoother.readings if time is None else time, value)
+            streams.pop(key, None)
+            streams[key] = smoother
         if len(streams) > self._limit:
             self._forget_silent()
 
@@ -148,14 +161,24 @@ class Sensors(SmoothingPiece):
 
     def learn_one(self, x: Row, y: Any = None) -> None:
         """Take the readings in `x`. `y` is ignored."""
-        self._learn(*self._read(x, self._clock))
+        try:
+            self._lock.acquire()
+            self._learn(*self._read(x, self._clock))
+        finally:
+            self._lock.release()
 
     def learn_many(self, X: Any, y: Any = None) -> None:
         """Take the rows of a pandas or Polars frame in order, exactly as `learn_one` would."""
         if (frame := as_frame(X)) is None:
             raise TypeError(f"X must be a data frame, not {type(X).__name__}")
-        clock = self._clock
-        for x in frame.iter_rows(named=True):  # check them all before anything changes
-            clock = self._read(x, clock)[0]
-        for x in frame.iter_rows(named=True):
-            self.learn_one(x)
+        with self._lock:
+            clock, readings = self._clock, 0
+            for x in frame.iter_rows(named=True):  # check them all before anything changes
+                clock, _, found = self._read(x, clock)
+                readings += len(found)
+            is_long = (
+                self._blank.microseconds(readings) + readings * _MICROSECONDS_A_CELL > SLICE_MICROSECONDS
+            )
+            with undone_on_error([functools.partial(self._load, *self._save())] if is_long else []):
+                for x in frame.iter_rows(named=True):
+                    self.learn_one(x)

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from streamkern.service.engine.recipes import Recipe
 from streamkern.service.engine.registry import Registry, Stream
 from streamkern.service.engine.smoothers import Smoothers
+from streamkern.service.engine.templates import Template
 from streamkern.service.formats.records import ROW, Rows
 from streamkern.service.limits import Refusal
 from streamkern.service.log import log
-from streamkern.service.storage import chunks, journal, receipts
+from streamkern.service.storage import chunks, journal, receipts, row_layouts
 from streamkern.service.storage.database import Database
 
 LONG_TAIL = 512 * ROW.itemsize  # worth a chunk of its own, and a saved smoother
@@ -26,7 +26,7 @@ class Commit(NamedTuple):
     deliveries: list[bytes]
 
 
-class Ledger:
+class Store:
     def __init__(self, database: Database, registry: Registry, smoothers: Smoothers) -> None:
         self._database, self._registry, self._smoothers = database, registry, smoothers
         self.entries, self.journaled = journal.size(database.writer)  # since the last `mark`
@@ -92,19 +92,19 @@ class Ledger:
             for stream in streams:
                 _forget_tail(stream)
 
-    def restart(self, recipes: dict[Stream, Recipe], chosen: bool) -> None:
+    def restart(self, templates: dict[Stream, Template], chosen: bool) -> None:
         """Keep the streams' history, and start their smoothers afresh with new settings."""
         with self.transaction() as db:
-            _insert(db, [stream for stream in recipes if not stream.stored])
-            for stream, recipe in recipes.items():
+            _insert(db, [stream for stream in templates if not stream.stored])
+            for stream, template in templates.items():
                 _file(db, stream, b"", stream.arrived, None)
                 query = "UPDATE streams SET settings = ?, chosen = ? WHERE id = ?"
-                db.execute(query, (recipe.text, chosen, stream.id))
-        self._smoothers.drop(recipes)
+                db.execute(query, (template.text, chosen, stream.id))
+        self._smoothers.drop(templates)
         with self._registry.lock:
-            for stream, recipe in recipes.items():
+            for stream, template in templates.items():
                 _forget_tail(stream)
-                stream.recipe, stream.chosen, stream.stored = recipe, chosen, True
+                stream.template, stream.chosen, stream.stored = template, chosen, True
 
     def revise(self, stream: Stream, row: Rows) -> None:
         """Replace the latest estimate, after a change to the smoother that replaying would not repeat."""
@@ -129,7 +129,7 @@ class Ledger:
 
 def _insert(db: sqlite3.Connection, streams: Sequence[Stream]) -> None:
     if streams:
-        rows = [(stream.id, stream.name, stream.recipe.text) for stream in streams]
+        rows = [(stream.id, stream.name, stream.template.text) for stream in streams]
         db.executemany("INSERT INTO streams (id, name, settings) VALUES (?, ?, ?)", rows)
 
 
@@ -138,13 +138,14 @@ def _file(db: sqlite3.Connection, stream: Stream, piece: bytes, arrived: float, 
     chunks.append(db, stream.id, stream.filed, rows)
     db.execute(
         """
-        UPDATE streams SET filed = ?, latest = ?, arrived = ?,
+        UPDATE streams SET filed = ?, latest = ?, layout = ?, arrived = ?,
             filed_to = coalesce((SELECT max(entry) FROM journal), 0)
         WHERE id = ?
         """,
         (
             stream.filed + len(rows) // ROW.itemsize,
             rows[-ROW.itemsize :] or stream.latest,
+            row_layouts.PRESENT,
             arrived,
             stream.id,
         ),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from streamkern.logs.formats.table import Chunk
 
 
-class Doubt(Exception):
+class Ambiguity(Exception):
     """Raised for the cell in `row`. `settle(chunks)` looks through the log, and says if that decided it."""
 
     def __init__(self, row: int, question: str, settle: Callable[[Iterable[Chunk]], bool]) -> None:

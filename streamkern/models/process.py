@@ -9,19 +9,21 @@ import numpy as np
 
 from streamkern import kernels
 from streamkern.core import covariance, process
+from streamkern.core.blocks import Block, Layout
 from streamkern.core.cholesky import place_of
 from streamkern.core.evidence import differentiate, innovations
 from streamkern.core.jit import entry
 from streamkern.core.packs import LANES
 from streamkern.core.process import Process
-from streamkern.core.structs import Block, Floats, Layout
-from streamkern.models.durations import Duration, number, seconds
-from streamkern.models.engine import Engine
+from streamkern.core.structs import Floats
+from streamkern.declarations.checks import number
+from streamkern.declarations.times import Duration, seconds
 from streamkern.models.features import Features, per_feature
 from streamkern.models.likelihood import Evidence
+from streamkern.models.model import Cost
 from streamkern.models.points import Points, window_runs
 from streamkern.models.tuning import Objective
-from streamkern.models.window_state import Label
+from streamkern.models.windowed import Label, WindowedState
 
 MAX_WINDOW, MAX_PARTS = 8192, 16
 _TUNED_ON = 256  # the newest points that a round looks at, which bounds its cost
@@ -90,7 +92,7 @@ def _leads(parts: list[kernels.Stationary], terms: list[int]) -> list[int]:
     ]
 
 
-class ProcessEngine(Engine):
+class ProcessState(WindowedState):
     head = Process
     most_points = MAX_WINDOW
 
@@ -116,7 +118,7 @@ class ProcessEngine(Engine):
         )
         super().__init__(window, span)
 
-    def _given(self, features: Features) -> dict[Label, float]:
+    def labelled(self, features: Features) -> dict[Label, float]:
         given: dict[Label, float] = {}
         for index, part in enumerate(self.parts):
             if isinstance(part, kernels.Periodic) and len(features) > 1:
@@ -132,22 +134,22 @@ class ProcessEngine(Engine):
     def _layout(self, features: int, capacity: int, extra: int) -> Layout[Process]:
         return _layout(features, capacity, len(self.parts), len(self.terms))
 
-    def _by_part(self, settings: Floats) -> Floats:
+    def by_part(self, settings: Floats) -> Floats:
         """A row for each part: its variance, then its lengthscales."""
         return settings[:-1].reshape(len(self.parts), -1)
 
-    def _write_settings(self, block: Block[Process], settings: Floats) -> None:
-        model, table = block.head, self._by_part(settings)
+    def write_settings(self, block: Block[Process], settings: Floats) -> None:
+        model, table = block.head, self.by_part(settings)
         if not model.covariance.parts:
             model.covariance.parts, model.covariance.terms, model.mean = (
                 len(self.parts),
                 len(self.terms),
                 self.mean,
             )
-            block["covariance.kind"].view(np.int64)[:], block["covariance.shape"][:] = zip(
+            block["covariance.kind"][:], block["covariance.shape"][:] = zip(
                 *map(_kind_and_shape, self.parts), strict=True
             )
-            block["covariance.members"].view(np.int64)[:] = self.terms
+            block["covariance.members"][:] = self.terms
         block["covariance.variance"][:], block["covariance.inverse"][:] = (
             table[:, 0],
             1 / table[:, 1:].ravel(),
@@ -158,14 +160,14 @@ class ProcessEngine(Engine):
         )
         model.noise, model.floor = settings[-1], process.LEAST_NOISE * model.prior
 
-    def _compute(self, block: Block[Process]) -> Block[Process]:
+    def rebuild(self, block: Block[Process]) -> Block[Process]:
         entry(process.factorise)(block.address)
         return block
 
     def _grown(self) -> Block[Process]:
         """The factor is copied, not made again."""
         old, slots, count = self.block, self.slots(), self.count
-        new = self._lay(self.points(), compute=False)
+        new = self.lay(self.points(), compute=False)
         for start in range(0, count, 256):  # a part at a time, to keep the index arrays small
             ages = np.arange(start, min(start + 256, count))
             source = _places(old, slots[ages], slots)
@@ -179,10 +181,10 @@ class ProcessEngine(Engine):
             (points.y - points.y[0]).var() if math.isnan(self.mean) else ((points.y - self.mean) ** 2).mean()
         )
 
-    def _scales(self, points: Points) -> Floats:
+    def scales(self, points: Points) -> Floats:
         spread = max(self._spread(points) or (1e-6 * points.y[0]) ** 2 or 1e-12, 1e-200)
         scales = np.full(len(self.given), 0.1 * spread * points.w.mean())
-        for index, (part, row) in enumerate(zip(self.parts, self._by_part(scales), strict=True)):
+        for index, (part, row) in enumerate(zip(self.parts, self.by_part(scales), strict=True)):
             # Of a product, one learnt variance takes the target's scale and the others start at 1.
             term = next(term for term in self.terms if term >> index & 1)
             others = [other.variance for k, other in enumerate(self.parts) if term >> k & 1 and k != index]
@@ -213,9 +215,14 @@ class ProcessEngine(Engine):
         """Of L D Lᵀ, only D changes."""
         block, floor = self.block, self.block.head.floor
         self.settings[self._amplitudes()] *= ratio
-        self._write_settings(block, self.settings)
-        block.head.floor, block["known"][:] = floor * ratio, 0.0
+        self.write_settings(block, self.settings)
+        block.head.floor, block["known"][:] = floor * ratio, 0
         block["factor.inverse_pivots"][self.slots()] /= ratio
+
+    def _cost(self, points: int) -> Cost:
+        each = 1 + points * (points + 8 * len(self.parts) * len(self.features)) / 4000
+        size = 25_000 + 8 * points * (points + 64)
+        return Cost(reading=2 * each, size=size, query=each, tuning=200_000 + points * each)
 
     def prepare(self) -> None:
         entry(process.factorise), entry(process.log_evidence), entry(differentiate), entry(innovations)
@@ -227,7 +234,7 @@ class ProcessEngine(Engine):
         parts = [
             replace(part, lengthscale=self.features.report(given, row[1:]), variance=row[0])  # type: ignore[type-var]
             for part, given, row in zip(
-                self.parts, self.lengthscales, self._by_part(self.settings).tolist(), strict=True
+                self.parts, self.lengthscales, self.by_part(self.settings).tolist(), strict=True
             )
         ]
         level = entry(process.level)(self.address)

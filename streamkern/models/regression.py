@@ -9,19 +9,24 @@ from typing import Any
 import numpy as np
 
 from streamkern.core import regression
+from streamkern.core.blocks import Block, Layout
 from streamkern.core.jit import entry
 from streamkern.core.leave_one_out import leave_one_out
 from streamkern.core.packs import LANES
-from streamkern.core.regression import MEAN, Regression
-from streamkern.core.structs import Block, Floats, Layout
+from streamkern.core.regression import Regression
+from streamkern.core.structs import Floats
 from streamkern.core.weights import EPANECHNIKOV, GAUSSIAN, KERNELS, TRICUBE
+from streamkern.core.windowed import MEAN
+from streamkern.declarations.checks import positive, whole
+from streamkern.declarations.times import Duration
+from streamkern.models.batches import estimate_rows
 from streamkern.models.cross_validation import CrossValidation
-from streamkern.models.durations import Duration, positive, whole
-from streamkern.models.engine import Engine
 from streamkern.models.features import Features, PerFeature, Table, as_floats, many_rows, per_feature
+from streamkern.models.model import Cost
 from streamkern.models.points import Points, window_runs
 from streamkern.models.tuning import Objective
-from streamkern.models.window_state import Label
+from streamkern.models.windowed import Label, WindowedState
+from streamkern.stored import layouts
 
 MAX_DEGREE, MAX_TERMS = 5, 500
 _FEWEST_CELLS = 32
@@ -73,7 +78,7 @@ def _grid_table(grid: Any) -> Table:
     return Table(table.names, table.values.copy(), table.order)
 
 
-class RegressionEngine(Engine):
+class RegressionState(WindowedState):
     head = Regression
 
     def __init__(
@@ -100,7 +105,7 @@ class RegressionEngine(Engine):
     def _terms(self, features: int) -> int:
         return math.comb(features + (max(self.degree, 1) if features == 1 else self.degree), features)
 
-    def _given(self, features: Features) -> dict[Label, float]:
+    def labelled(self, features: Features) -> dict[Label, float]:
         if self._terms(len(features)) > MAX_TERMS:
             raise ValueError(f"degree {self.degree} in {len(features)} features needs over {MAX_TERMS} terms")
         self._grid_points(features)
@@ -124,14 +129,30 @@ class RegressionEngine(Engine):
 
     def _extra(self) -> int:
         """The number of cells."""
-        if len(self.features) != 1 or self.kernel != GAUSSIAN or self.cutoff < math.inf or self.classifies:
-            return 0
-        return max(int(self.block.head.cells.capacity), _FEWEST_CELLS)
+        return max(int(self.block.head.cells.capacity), _FEWEST_CELLS) if self._has_cells() else 0
+
+    def _saved_extra(self, header: bytes) -> int:
+        return layouts.length(header, "cells.bucket")
+
+    def _has_cells(self) -> bool:
+        return (
+            len(self.features) == 1
+            and self.kernel == GAUSSIAN
+            and self.cutoff == math.inf
+            and not self.classifies
+        )
+
+    def _cost(self, points: int) -> Cost:
+        features = len(self.features)
+        each = (features + self._terms(features) ** 2) / 1000  # for a point of the window or of the grid
+        sweep, grid = 1 + points * each, 2 * LANES * self._grid_packs(features) * each
+        reading = grid + (0.4 if self._has_cells() else sweep)
+        return Cost(reading, size=45_000 + 400 * points, query=sweep, tuning=min(50 * points, 50_000))
 
     def _layout(self, features: int, capacity: int, extra: int) -> Layout[Regression]:
         return _layout(features, capacity, extra, self._terms(features), self._grid_packs(features))
 
-    def _write_settings(self, block: Block[Regression], settings: Floats) -> None:
+    def write_settings(self, block: Block[Regression], settings: Floats) -> None:
         model, features = block.head, len(settings)
         model.weighting.kernel = self.kernel
         reach = min(self.cutoff, 1.0) if self.kernel >= EPANECHNIKOV else self.cutoff
@@ -157,24 +178,22 @@ class RegressionEngine(Engine):
             term for degree in degrees for term in combinations_with_replacement(range(features), degree)
         ]
         index = {term: position for position, term in enumerate(monomials)}
-        parent, factor, ends = (
-            block[f"polynomial.{name}"].view(np.int64) for name in ("parent", "factor", "ends_degree")
-        )
+        parent, factor, ends = (block[f"polynomial.{name}"] for name in ("parent", "factor", "ends_degree"))
         for position, term in enumerate(monomials):
             parent[position], factor[position] = index[term[:-1]], term[-1] if term else 0
             ends[position] = all(feature == features - 1 for feature in term)
 
-    def _compute(self, block: Block[Regression]) -> Block[Regression]:
+    def rebuild(self, block: Block[Regression]) -> Block[Regression]:
         while not entry(regression.rebuild)(block.address):
             self.block = block
-            block = self._lay(self.points(), compute=False, extra=2 * block.head.cells.capacity)
+            block = self.lay(self.points(), compute=False, extra=2 * block.head.cells.capacity)
         return block
 
-    def _crowded(self) -> bool:
+    def _must_grow(self) -> bool:
         cells = self.block.head.cells
-        return super()._crowded() or bool(0 < cells.capacity <= cells.used + regression.SPARE_CELLS)
+        return super()._must_grow() or bool(0 < cells.capacity <= cells.used + regression.SPARE_CELLS)
 
-    def _scales(self, points: Points) -> Floats:
+    def scales(self, points: Points) -> Floats:
         """Scott's rule."""
         return points.feature_scales() * (
             _WIDTHS[self.kernel] * math.pow(len(points), -1 / (len(points.x) + 4))
@@ -184,8 +203,12 @@ class RegressionEngine(Engine):
         if np.ptp(points.y) == 0:
             return None
         whole_window = len(points) == self.count
-        block = self.block if whole_window else self._lay(points, compute=False, room=len(points))
-        return CrossValidation(block, points, self._scales(points), thorough)
+        block = self.block if whole_window else self.lay(points, compute=False, room=len(points))
+        return CrossValidation(block, points, self.scales(points), thorough)
+
+    def take_over(self, other: WindowedState) -> None:
+        self.block.head.classes = other.block.head.classes
+        super().take_over(other)
 
     def prepare(self) -> None:
         entry(regression.rebuild), entry(leave_one_out)
@@ -201,12 +224,12 @@ class RegressionEngine(Engine):
         if not self.features:
             return np.full(len(fits), self.estimate_one({}, MEAN)[0])
         if (faint := np.isnan(fits)).any():
-            fits[faint] = self.estimate_rows(self._grid_points(self.features)[faint], MEAN)[0]
+            fits[faint] = estimate_rows(self, self._grid_points(self.features)[faint], MEAN)[0]
         return fits
 
     def class_shares(self, x: Any) -> Floats:
-        """For an engine that `classifies`, once it has points: the probability of each class number."""
-        if not self._take(x):
+        """For a state that `classifies`, once it has points: the probability of each class number."""
+        if not self.take(x):
             self.hold(x)
         shares = np.empty(self.block.head.classes)
         if not entry(regression.class_shares)(self.address, shares):

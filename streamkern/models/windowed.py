@@ -1,33 +1,41 @@
-"""What the windowed models share: a block of compiled state, and the care that it needs from Python."""
+"""What the windowed models share: a block of compiled state, and its growing, tuning and saving."""
 
+import functools
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from abc import abstractmethod
+from collections.abc import Hashable, Mapping
 from dataclasses import asdict
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from streamkern.core import windowed
+from streamkern.core.blocks import Block, Layout
+from streamkern.core.jit import entry
 from streamkern.core.packs import LANES
-from streamkern.core.structs import Block, Floats, Layout, Struct
+from streamkern.core.structs import Floats, copy_numbers
 from streamkern.core.window import HEADROOM
+from streamkern.declarations.checks import whole
+from streamkern.declarations.times import Duration, seconds
 from streamkern.models.calibration import REVIEWED_EVERY, Calibration
 from streamkern.models.clock import Clock
-from streamkern.models.durations import Duration, seconds, whole
-from streamkern.models.features import Features
+from streamkern.models.features import Features, one_row, quick_writer
+from streamkern.models.model import Cost, ModelState, Undo
 from streamkern.models.points import Points
 from streamkern.models.rounds import Tuner
 from streamkern.models.tuning import Objective, optimise
+from streamkern.stored import envelope, layouts
+from streamkern.stored.migration import Part
 
 _NEVER = 2**62
 Label = tuple[str, int, Hashable]  # a setting's name, the part of the kernel, and the feature or None
+_TIME_ALONE = Features((0,), (0,), positional=True)
 
 
-class WindowState(ABC):
+class WindowedState(ModelState):
     """`settings` holds the values in force, in the order of `given`, which has NaN for the learnt ones."""
 
-    head: ClassVar[type[Struct]]
     most_points: ClassVar[int] = _NEVER
     in_smoother = False
 
@@ -37,30 +45,31 @@ class WindowState(ABC):
         self.span = math.inf if span is None else seconds(span, "span")
         self.limit = self.window if span is None else min(self.window, self.most_points)
         self.can_overflow = self.limit > self.most_points
+        self.is_plain = span is None and not self.can_overflow  # a point needs no time, and no check for room
         self.clock: Clock | None = None
         self.tuner, self.calibration = Tuner(), Calibration()
         self.unscaled: list[int] = []  # the settings of features that no round has seen yet
-        self.features, self.given = Features(), self._given(Features())
+        self.features, self.given = Features(), self.labelled(Features())
         self.settings = np.nan_to_num(list(self.given.values()), nan=1.0)
-        self.block: Block[Any] = self._lay(Points(np.empty((0, 0)), *np.empty((3, 0))), compute=False)
+        self.block = self.lay(Points(np.empty((0, 0)), *np.empty((3, 0))), compute=False)
         self._bind()
 
     @abstractmethod
-    def _given(self, features: Features) -> dict[Label, float]:
+    def labelled(self, features: Features) -> dict[Label, float]:
         """Every setting for these features. Raises if the model cannot have them."""
 
     @abstractmethod
     def _layout(self, features: int, capacity: int, extra: int) -> Layout[Any]: ...
 
     @abstractmethod
-    def _write_settings(self, block: Block[Any], settings: Floats) -> None: ...
+    def write_settings(self, block: Block[Any], settings: Floats) -> None: ...
 
     @abstractmethod
-    def _compute(self, block: Block[Any]) -> Block[Any]:
+    def rebuild(self, block: Block[Any]) -> Block[Any]:
         """Work out everything that follows from a block's points and settings."""
 
     @abstractmethod
-    def _scales(self, points: Points) -> Floats:
+    def scales(self, points: Points) -> Floats:
         """A first guess at every setting, from the spread of the data."""
 
     @abstractmethod
@@ -69,6 +78,12 @@ class WindowState(ABC):
 
     @abstractmethod
     def tuned(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def _cost(self, points: int) -> Cost: ...
+
+    def _saved_extra(self, header: bytes) -> int:
+        return 0
 
     def _extra(self) -> int:
         """A size that the layout depends on, beside the window's."""
@@ -103,7 +118,7 @@ class WindowState(ABC):
         x = block["window.x"].reshape(len(self.features), block.head.window.capacity)
         return Points(x[:, slots], *(block[f"window.{name}"][slots] for name in "ywt"))
 
-    def _lay(
+    def lay(
         self, points: Points, *, compute: bool = True, extra: int | None = None, room: int = 0
     ) -> Block[Any]:
         """A new block that holds these points under the present settings."""
@@ -112,8 +127,7 @@ class WindowState(ABC):
         capacity = -(-room // LANES) * LANES + LANES
         block = Block(self._layout(features, capacity, self._extra() if extra is None else extra))
         if hasattr(self, "block"):
-            header = slice(0, type(block.head.window).x.offset)
-            block.saved()[header] = self.block.saved()[header]
+            copy_numbers(block.head.window, self.block.head.window)
         window = block.head.window
         window.limit, window.span, window.features, window.capacity = (
             self.limit,
@@ -130,46 +144,45 @@ class WindowState(ABC):
             points.w,
             points.t,
         )
-        self._write_settings(block, self.settings)
-        return self._compute(block) if compute else block
+        self.write_settings(block, self.settings)
+        return self.rebuild(block) if compute else block
 
-    def take_time_as_feature(self, lag: int) -> None:
-        """Get an empty engine ready for a Smoother."""
+    def join_smoother(self, lag: int) -> None:
         if lag >= self.limit:
             raise ValueError(f"lag must be less than the window, {self.limit:,}, not {lag:,}")
-        self._adopt(
-            Features((0,), (0,), positional=True),
-            Points(np.empty((1, 0)), *np.empty((3, 0))),
-            {},
-            compute=False,
-        )
+        self.adopt(_TIME_ALONE, Points(np.empty((1, 0)), *np.empty((3, 0))), {}, compute=False)
 
-    @abstractmethod
-    def prepare(self) -> None:
-        """Compile what growing and tuning need."""
+    def full_cost(self) -> Cost:
+        return self._cost(self.limit)
+
+    def microseconds(self, rows: int) -> float:
+        window = self.block.head.window
+        tunes = window.watching and window.seen + rows >= self.tuner.due
+        cost = self._cost(min(window.count + rows, self.limit))
+        return rows * cost.reading + (cost.tuning if tunes else 0.0)
 
     def refuse_overflow(self, rows: int) -> None:
         if self.can_overflow and self.count + rows > self.most_points:
             raise ValueError(f"window=None holds at most {self.most_points:,} points here: set a window")
 
-    def _adopt(
+    def adopt(
         self, features: Features, points: Points, known: dict[Label, float], *, compute: bool = True
     ) -> None:
         """Start from these points, and from the learnt settings that are `known`."""
-        self.features, self.given = features, self._given(features)
+        self.features, self.given = features, self.labelled(features)
         self.settings = np.array(
             [known.get(label, 1.0) if value != value else value for label, value in self.given.items()]
         )
         self.unscaled = [
             index for index, label in enumerate(self.given) if label not in known and self.learnt[index]
         ]
-        self.block, self.tuner.challenger = self._lay(points, compute=compute), None
+        self.block, self.tuner.challenger = self.lay(points, compute=compute), None
         self.tuner.due = min(self.tuner.due, self.tuner.earliest if self.tuner.paid_at else 0)
         self.block.head.window.tuning_due = 0 if self.learnt.any() else _NEVER
         self._bind()
 
-    def take_over(self, other: "WindowState") -> None:
-        """Carry on from another engine's window, under this one's settings."""
+    def take_over(self, other: "WindowedState") -> None:
+        """Carry on from another state's window, under this one's settings."""
         if other.in_smoother:
             raise ValueError("a Smoother's own model cannot be given other settings: make a new Smoother")
         points = other.points().newest(self.limit)
@@ -178,24 +191,23 @@ class WindowState(ABC):
                 raise ValueError("span cannot be set on a model whose points were learnt without times")
             points = points.newest(len(points) - int((points.t[-1] - points.t <= self.span).argmax()))
         self.clock, self.block.head.window.seen = other.clock, other.block.head.window.seen
-        self._adopt(other.features, points, dict(zip(other.given, other._fitted(), strict=True)))
+        self.adopt(other.features, points, dict(zip(other.given, other._fitted(), strict=True)))
         self.calibration.seen = other.block.head.window.seen
-        self.care()
+        self.maintain()
 
-    def care(self) -> None:
-        """Do what compiled code cannot: grow, and tune when that is due."""
-        if self._crowded():
+    def maintain(self) -> None:
+        if self._must_grow():
             self.block = self._grown()
             self._bind()
         window = self.block.head.window
         if window.seen >= window.tuning_due and window.count:
             self._review()
 
-    def _crowded(self) -> bool:
+    def _must_grow(self) -> bool:
         return bool(self.count >= self.block.head.window.crowded)
 
     def _grown(self) -> Block[Any]:
-        return self._lay(self.points())
+        return self.lay(self.points())
 
     def knows_no_spread(self) -> bool:
         """Whether there is no point yet, and so nothing to say how uncertain an estimate is."""
@@ -222,7 +234,7 @@ class WindowState(ABC):
         if seen >= tuner.due or self.unscaled:
             settings = self._fitted()
             if self.unscaled:
-                settings[self.unscaled], self.unscaled = self._scales(self.points())[self.unscaled], []
+                settings[self.unscaled], self.unscaled = self.scales(self.points())[self.unscaled], []
             if seen >= tuner.due:
                 self._tune_round(settings, seen)
             settings[amplitudes] *= factor
@@ -243,7 +255,7 @@ class WindowState(ABC):
                 seen + tuner.interval
             )  # just emptied: what was learnt is the best there is
         else:
-            settings[learnt] = self._scales(points)[learnt]
+            settings[learnt] = self.scales(points)[learnt]
             tuner.schedule(len(points), seen, busy=False)
 
     def tune(self) -> None:
@@ -256,33 +268,61 @@ class WindowState(ABC):
     def _use(self, settings: Floats) -> None:
         if not np.array_equal(settings, self.settings):
             self.settings = settings
-            self._write_settings(self.block, settings)
-            self.block = self._compute(self.block)
+            self.write_settings(self.block, settings)
+            self.block = self.rebuild(self.block)
             self._bind()
 
-    def save(self) -> tuple[dict[str, Any], memoryview]:
-        """Everything learnt: plain data, and the block's bytes."""
-        features = self.features
-        return {
-            "features": [features.names, features.sequence, features.positional],
+    def save(self) -> dict[str, bytes]:
+        facts = {
             "settings": self.settings.tolist(),
-            "clock": self.clock,
+            "clock": self.clock and self.clock.named(),
             "tuner": asdict(self.tuner),
             "calibration": asdict(self.calibration),
-            "sizes": [self.block.head.window.capacity, self._extra()],
             "unscaled": self.unscaled,
-        }, self.block.saved()
+        }
+        return {"model.json": envelope.json_part(facts), **super().save()}
 
-    def load(self, state: dict[str, Any], memory: bytes | memoryview) -> Self:
-        self.features = Features(*state["features"])
-        self.given, self.settings = self._given(self.features), np.array(state["settings"])
-        self.clock = state["clock"] and Clock(*state["clock"])
-        self.tuner, self.unscaled = Tuner(**state["tuner"]), state["unscaled"]
-        self.calibration = Calibration(**state["calibration"])
-        self.block = Block(self._layout(len(self.features), *state["sizes"]), memory)
+    def load(self, parts: Mapping[str, Part], features: Features = _TIME_ALONE) -> None:
+        facts, (header, data) = envelope.json_value(parts["model.json"]), layouts.split(parts["model.block"])
+        self.features, self.given, self.settings = (
+            features,
+            self.labelled(features),
+            np.array(facts["settings"]),
+        )
+        self.clock, self.unscaled = Clock.saved(facts["clock"]), facts["unscaled"]
+        self.tuner, self.calibration = (
+            envelope.record(Tuner, facts["tuner"]),
+            envelope.record(Calibration, facts["calibration"]),
+        )
+        layout = self._layout(len(features), layouts.length(header, "window.y"), self._saved_extra(header))
+        self.block = Block.load(layout, header, data, lambda block: self.write_settings(block, self.settings))
         self._bind()
-        return self
+
+    def snapshot(self) -> Undo:
+        return functools.partial(self.load, self.save(), self.features)
 
     def _bind(self) -> None:
         """Called whenever the block or the features have been replaced."""
-        self.address = self.block.address
+        self.address, self.cost = self.block.address, self._cost(self.block.head.window.capacity)
+        self.take = quick_writer(self.features, self.block["window.point"].data)
+
+    def hold(self, x: Any) -> None:
+        """Put a query in hand, where `take` will not. Raises if it is not one."""
+        features = self.features
+        self.block["window.point"][:] = features.arrange(features.named(one_row(x, features)))[0]
+
+    def _first_call(self, name: str, *arguments: Any) -> Any:
+        """Put the compiled function of this name in the place of the attribute, and call it."""
+        setattr(self, name, found := entry(getattr(windowed, name), self.head))
+        return found(*arguments)
+
+    learn_point: Any = functools.partialmethod(_first_call, "learn_point")
+    mean_at_point: Any = functools.partialmethod(_first_call, "mean_at_point")
+    estimate_point: Any = functools.partialmethod(_first_call, "estimate_point")
+
+    def estimate_one(self, x: Any, detail: int) -> tuple[float, float, float]:
+        """The mean at x, its variance and the noise variance."""
+        if not self.take(x) or (found := self.estimate_point(self.address, detail))[2] < 0.0:
+            self.hold(x)
+            found = self.estimate_point(self.address, detail)
+        return found  # type: ignore[no-any-return]

@@ -1,0 +1,44 @@
+"""The default model, whose estimates are the tracker's own."""
+
+from streamkern.core.adaptive.beliefs import Outlook, forecast
+from streamkern.core.adaptive.tracker import within_reason
+from streamkern.core.jit import inlined
+from streamkern.core.rules import model as interface
+from streamkern.core.rules.state import Rules
+from streamkern.core.structs import Struct, struct
+
+
+@struct
+class Tracking(Struct):
+    """It needs no fields, since the rules hold the tracker."""
+
+
+@interface.predict.register(Tracking)
+@inlined
+def _predict(_: Tracking, rules: Rules, time: float) -> Outlook:
+    tracker = rules.tracker[0]
+    return within_reason(tracker, forecast(tracker.belief, time), True)
+
+
+@interface.smooth_back.register(Tracking)
+@inlined
+def _smooth_back(_: Tracking, rules: Rules, time: float) -> Outlook:
+    return interface.hindsight(rules, time, rules.lag)
+
+
+@interface.keeps_own_state.register(Tracking)
+@inlined
+def _keeps_own_state(_: Tracking) -> bool:
+    return False
+
+
+@interface.learn.register(Tracking)
+@inlined
+def _learn(_: Tracking, _time: float, _value: float) -> None:
+    """The tracker has learnt it already."""
+
+
+@interface.restart.register(Tracking)
+@inlined
+def _restart(_: Tracking) -> None:
+    """The rules restart the tracker."""

@@ -1,0 +1,1 @@
+"""What every way in and out derives from: settings, models, estimates and times. It loads no NumPy."""

@@ -1,0 +1,1 @@
+"""Stored state, as plain data: its envelope, the layouts of its blocks, and its earlier versions."""

@@ -1,0 +1,166 @@
+"""What each format version stored opens, and carries on as a run that was never saved does."""
+
+import csv
+import pickle
+import sqlite3
+import subprocess
+import sys
+import zipfile
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import streamkern as sk
+from streamkern.declarations.times import FARTHEST
+from streamkern.service.engine.engine import Engine
+from streamkern.service.engine.history import Position
+from streamkern.stored import envelope, layouts, migration
+
+from . import cases
+from .cases import MATURE
+
+
+def close(expected):
+    return pytest.approx(expected, rel=1e-6, abs=1e-6, nan_ok=True)  # processors differ in the last bits
+
+
+@pytest.fixture(scope="module", params=range(1, migration.VERSION + 1), ids="version {}".format)
+def sample(request):
+    with zipfile.ZipFile(Path(__file__).parent / "samples" / f"{request.param}.zip") as archive:
+        yield archive.read
+
+
+def assert_carries_on(stored, case):
+    blank, times, values, count = cases.SMOOTHERS[case]
+    unbroken = cases.smoother(case)
+    assert (stored.readings, stored.same_settings(blank), stored.doubted) == (count, True, "doubted" in case)
+    found, expected = (
+        sk.Estimates.joined([one.update_many(times[count:], values[count:]), one.flush()])
+        for one in (stored, unbroken)
+    )
+    assert (found.time.tolist(), found.status.tolist()) == (expected.time.tolist(), expected.status.tolist())
+    assert np.r_[found.raw, found.smooth, found.std] == close(
+        np.r_[expected.raw, expected.smooth, expected.std]
+    )
+
+
+@pytest.mark.parametrize("case", cases.SMOOTHERS)
+def test_a_smoother(sample, case):
+    assert_carries_on(sk.Streams.from_bytes(sample("streams"))[case], case)
+
+
+def test_version_1_becomes_exactly_what_version_2_saved():
+    """One machine made both samples, with the same arithmetic, so no field may differ by a bit."""
+
+    def fields(version):
+        with zipfile.ZipFile(Path(__file__).parent / f"samples/{version}.zip") as archive:
+            _, *smoothers = envelope.unpack(archive.read("streams"), "Streams").values()
+        return {
+            (number, name, path): values.tobytes()
+            for number, saved in enumerate(smoothers)
+            for name, part in envelope.unpack(saved, "Smoother").items()
+            if name.endswith(".block")
+            for path, values in layouts.named(part).items()
+        }
+
+    assert fields(1) == fields(2)
+
+
+def test_a_pickled_smoother(sample):
+    assert_carries_on(pickle.loads(sample("pickle/Smoother")), "nw mature, lagged")
+
+
+@pytest.mark.parametrize("case", cases.ESTIMATORS)
+def test_a_pickled_estimator(sample, case):
+    stored, unbroken = pickle.loads(sample(f"pickle/{case}")), cases.estimator(case)
+    assert (repr(stored), sorted(vars(stored))) == (repr(unbroken), sorted(vars(unbroken)))
+    assert cases.run(case, stored, range(MATURE, 200)) == close(cases.run(case, unbroken, range(MATURE, 200)))
+
+
+def test_pickled_values(sample):
+    found = {name: pickle.loads(sample(f"pickle/{name}")) for name in cases.plain_values()}
+    assert (found["Adaptive"], found["Adaptive"].tuned) == (sk.Adaptive("5min"), {})
+    assert found["Estimate"] == found["Estimates"][0]
+    assert (found["Estimate"].smooth, found["Estimate"].status) == (5, sk.Status.OK)
+    assert found["Estimates"].to_arrow()["status"].to_pylist() == ["ok", "ok", "missing"]
+
+
+@pytest.mark.parametrize("case", ["NadarayaWatson, grid and span", "SmoothFeatures, by and time"])
+def test_a_pickle_opens_in_a_process_that_has_imported_nothing(sample, case):
+    script = "import pickle, sys; print(pickle.load(sys.stdin.buffer))"
+    done = subprocess.run([sys.executable, "-c", script], input=sample(f"pickle/{case}"), capture_output=True)
+    assert done.stdout.decode().strip() == case.partition(",")[0], done.stderr
+
+
+@pytest.mark.parametrize("case", cases.REPLAYS)
+def test_a_replay(sample, case, tmp_path):
+    def replay(minutes, state):
+        log = cases.write_log(tmp_path / "log.csv", minutes)
+        command = [sys.executable, "-m", "streamkern", "replay", log, "--state", state, *cases.REPLAYS[case]]
+        return list(csv.DictReader(subprocess.check_output(command, text=True).splitlines()))
+
+    (tmp_path / "stored").write_bytes(sample(f"replay/{case}"))
+    replay(range(MATURE), tmp_path / "fresh")
+    found, expected = (replay(range(MATURE, 200), tmp_path / state) for state in ("stored", "fresh"))
+    assert [row["time"] for row in found] == [row["time"] for row in expected] != []
+    assert [float(row["smooth"]) for row in found] == close([float(row["smooth"]) for row in expected])
+
+
+def tables(folder):
+    with closing(sqlite3.connect(folder / "streamkern.db")) as db:
+        query = """
+            SELECT m.name, c.name, c.type FROM sqlite_master m, pragma_table_info(m.name) c
+            UNION ALL SELECT m.name, c.name, '' FROM sqlite_master m, pragma_index_info(m.name) c
+        """
+        return sorted(db.execute(query), key=lambda row: row[0]), db.execute("PRAGMA user_version").fetchone()
+
+
+def test_the_database(sample, tmp_path, caplog):
+    (tmp_path / "stored").mkdir()
+    (tmp_path / "stored/streamkern.db").write_bytes(sample("streamkern.db"))
+    histories = []
+    for folder in "stored", "fresh":
+        with Engine(tmp_path / folder) as engine:
+            if folder == "fresh":
+                cases.serve(engine)
+            parts = [engine.write(cases.batch(slice(MATURE - 10, MATURE)), cases.RECEIPT).result()]
+            engine.write(cases.batch(slice(MATURE, 200))).result()
+            for name in cases.SERVED:
+                parts += (
+                    engine.page(name, Position(-FARTHEST), FARTHEST, 1000)[0],
+                    engine.chart(name, 0, FARTHEST, 1),
+                )
+                assert len(parts[-2]) == 200
+            histories.append(np.concatenate(parts))
+    found, expected = histories
+    assert found[["time", "status"]].tolist() == expected[["time", "status"]].tolist()
+    assert np.r_[found["raw"], found["smooth"]] == close(np.r_[expected["raw"], expected["smooth"]])
+    assert tables(tmp_path / "stored") == tables(tmp_path / "fresh")
+    assert not caplog.records
+
+
+def test_an_upgrade_that_fails_leaves_the_database_as_it_was(tmp_path, monkeypatch):
+    with zipfile.ZipFile(Path(__file__).parent / "samples/1.zip") as archive:
+        archive.extract("streamkern.db", tmp_path)
+    before = tables(tmp_path)
+    monkeypatch.setitem(migration.DATABASE_STEPS, 1, migration.DATABASE_STEPS[1] + "DROP TABLE absent;")
+    with pytest.raises(OSError, match="no such table"):
+        Engine(tmp_path)
+    assert tables(tmp_path) == before
+
+
+@pytest.mark.parametrize("method", cases.MODELS)
+def test_a_spark_group(sample, method):
+    pytest.importorskip("pyspark", reason='the Spark tests need the extra: pip install ".[spark]"')
+    from streamkern.spark.state import Group
+
+    blank = sk.Smoother(cases.MODELS[method]())
+    group = Group(blank, sample(f"spark/{method}").decode())
+    group.save(max(cases.HEARD.values()), "new", blank)  # so that one group holds two versions
+    group = Group(blank, group.to_text())
+    for age in cases.HEARD:
+        assert_carries_on(group.load(age), f"{method} {age}")
+    group.forget_before(cases.HEARD["mature"])
+    assert [group.load(age).readings for age in cases.HEARD] == [0, MATURE]
