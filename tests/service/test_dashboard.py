@@ -22,7 +22,7 @@ def page(browser):
     faults = []
     with browser.new_context() as context:
         opened = context.new_page()
-        opened.on("pageerror", faults.append)
+        opened.on("pageerror", lambda error: faults.append(error))
         opened.on(
             "console", lambda message: "Content Security" in message.text and faults.append(message.text)
         )

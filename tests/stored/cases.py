@@ -8,7 +8,6 @@ import math
 from datetime import timedelta
 
 import numpy as np
-from river import linear_model, preprocessing
 
 import streamkern as sk
 from streamkern.kernels import RBF, Matern
@@ -83,9 +82,7 @@ ESTIMATORS = {
     ),
     "SmoothAnomalyDetector": lambda: sk.SmoothAnomalyDetector(),
     "SmoothForecaster": lambda: sk.SmoothForecaster(sk.Smoother(sk.Adaptive(4))),
-    "pipeline": lambda: (
-        sk.SmoothFeatures("a") | preprocessing.StandardScaler() | linear_model.LinearRegression()
-    ),
+    "pipeline": lambda: sk.SmoothFeatures("a") | sk.NadarayaWatson(window=30),
 }
 
 
