@@ -2,7 +2,7 @@
 
 import math
 
-from streamkern.core.jit import compiled, inlined
+from streamkern.core.jit import compiled, spliced
 from streamkern.core.packs import LANES, Pack, fma, least, load, store, total, where, zeros
 from streamkern.core.polynomial import clear_lanes, solve
 from streamkern.core.regression import Regression
@@ -11,7 +11,7 @@ from streamkern.core.weights import load_monomials, sensitivity, sum_window
 from streamkern.core.window import next_pack, packs_from, recall, slot_of, weighted_mean
 
 
-@inlined
+@spliced
 def _pull(model: Regression, start: int, weights: Pack, level: float, used: int) -> Pack:
     """∂ fit / ∂ log weight for a pack of points: each one's share in the fit times its residual."""
     window, polynomial = model.window, model.polynomial
@@ -51,7 +51,7 @@ def _class_error(model: Regression, label: int, errors: Floats) -> float:
     return length
 
 
-@compiled
+@spliced
 def _differentiate(model: Regression, level: float, used: int) -> None:
     """Leave ∂ error / ∂ log bandwidth in `polynomial.lanes`, a pack for each feature."""
     window, weighting, lanes = model.window, model.weighting, model.polynomial.lanes

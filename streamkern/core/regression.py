@@ -3,7 +3,7 @@
 import math
 
 from streamkern.core import cells, grid, totals, windowed
-from streamkern.core.jit import compiled, inlined
+from streamkern.core.jit import compiled, inlined, spliced
 from streamkern.core.packs import LANES
 from streamkern.core.polynomial import Polynomial, solve
 from streamkern.core.rules import model as interface
@@ -112,7 +112,7 @@ def class_shares(model: Regression, shares: Floats) -> bool:
     return True
 
 
-@compiled
+@spliced
 def _class_miss(model: Regression, label: float) -> float:
     """An error for `watch`, which takes logarithms: it sees 3 times the share of the other classes."""
     window, others = model.window, 0.0

@@ -58,13 +58,14 @@ class Smoother:
 
     __slots__ = (
         *("__weakref__", "_address", "_block", "_clock", "_lag", "_model"),
-        *("_plain_step", "_routine", "_spec", "_state", "_step", "lock"),
+        *("_plain_step", "settled_clock", "spec", "_state", "_step", "_step_many", "lock"),
     )
     _model: Model | None
     _step: Callable[..., Any] | None
-    _plain_step: Callable[..., Any] | None
+    _step_many: Callable[..., Any] | None
     _clock: Clock | None
-    _routine: bool
+    settled_clock: Clock | None  # the clock, once readings need no more than their times converted
+    _plain_step: Callable[..., Any] | None  # the step, once they need not even that
 
     def __init__(
         self, model: Model | None = None, *, lag: int = 0, robust: bool = True, wrap: float | None = None
@@ -94,7 +95,7 @@ class Smoother:
             number = value if type(value) is float or type(value) is _FLOAT else as_float(value, "value")
             clock = self._clock or Clock.starting_at(time)
             offset, stamp = clock.read(time)
-            if not self._routine:
+            if not self.settled_clock:
                 self._state.refuse_overflow(1)
                 self._make_ready(clock, 1)
             step = self._step or self._load_step()
@@ -172,20 +173,20 @@ class Smoother:
         """The Smoother's own model. On a calendar clock its feature is seconds since the first reading."""
         with self.lock:
             if self._model is None:
-                self._model = self._spec.model.showing(self._state, self.lock, self._tracker)
+                self._model = self.spec.model.showing(self._state, self.lock, self._tracker)
             return self._model
 
     @property
     def lag(self) -> int | str:
-        return self._spec.settings["lag"]  # type: ignore[no-any-return]
+        return self.spec.settings["lag"]  # type: ignore[no-any-return]
 
     @property
     def robust(self) -> bool:
-        return bool(self._spec.settings["robust"])
+        return bool(self.spec.settings["robust"])
 
     @property
     def wrap(self) -> float | None:
-        return self._spec.settings["wrap"]  # type: ignore[no-any-return]
+        return self.spec.settings["wrap"]  # type: ignore[no-any-return]
 
     @property
     def readings(self) -> int:
@@ -198,11 +199,11 @@ class Smoother:
         return self._tracker().pace.usual or math.nan
 
     def same_settings(self, other: "Smoother") -> bool:
-        return self._spec is other._spec or self._spec.settings == other._spec.settings
+        return self.spec is other.spec or self.spec.settings == other.spec.settings
 
     def fresh(self) -> Self:
         """A Smoother with the same settings and no readings."""
-        return self.of(self._spec)
+        return self.of(self.spec)
 
     def copy(self) -> Self:
         """An independent Smoother in the same state."""
@@ -220,9 +221,9 @@ class Smoother:
         """The whole state, for `from_bytes`."""
         with self.lock:
             parts = {
-                "settings.json": self._spec.text,
+                "settings.json": self.spec.text,
                 "clock.json": b'{"calendar":%d,"origin":%d}' % self._clock if self._clock else b"null",
-                "rules.block": memory.save(self._block, self._spec.from_tracker),
+                "rules.block": memory.save(self._block, self.spec.from_tracker),
                 **self._state.save(),
             }
         return envelope.pack("Smoother", parts)
@@ -244,7 +245,7 @@ class Smoother:
         return type(self).from_bytes, (self.to_bytes(),)
 
     def __repr__(self) -> str:
-        return f"Smoother({self._spec})"
+        return f"Smoother({self.spec})"
 
     # For the rest of the package: Streams, the river pieces and the service.
 
@@ -264,24 +265,34 @@ class Smoother:
 
     def clock_for(self, times: Any, start: int, count: int) -> Clock:
         """The clock for so many of these times. Raises if they would not fit, and changes nothing."""
-        if not self._routine:
+        if not self.settled_clock:
             self._state.refuse_overflow(count)
         return self._clock or Clock.starting_at(times[start])
 
     def take_rows(self, clock: Clock, rows: RowArrays, row: int, end: int) -> Estimates | None:
         """Step through checked rows, with the lock held. With a lag, returns the estimates that fell due."""
-        if not self._routine:
+        if not self.settled_clock:
             self._make_ready(clock, end - row)
         if not 0 < self._lag < ALL:
-            self._step_rows(rows, row, end)
+            self.step_rows(rows, row, end)
             return Estimates.none(rows.estimates.time) if self._lag else None
         due = []
         for start in range(row, end, _QUEUED_AT_ONCE):
             stop = min(start + _QUEUED_AT_ONCE, end)
             self._make_room(stop - start)
-            self._step_rows(rows, start, stop)
+            self.step_rows(rows, start, stop)
             due.append(memory.deliver(self._block, clock))
         return Estimates.joined(due)
+
+    def step_rows(self, rows: RowArrays, row: int, end: int) -> None:
+        """All that `take_rows` does where there is no lag and the clock is settled."""
+        state, (offsets, values, stamps, asked, results, codes) = self._state, rows.arrays
+        run = self._step_many = self._step_many or entry(steps.step_rows, state.head)
+        while row < end:
+            stop = end if end - row == 1 else min(row + slice_rows(state.cost.reading), end)
+            row = run(self._address, state.address, offsets, values, stamps, asked, results, codes, row, stop)
+            if row < stop:
+                self._maintain()
 
     def snapshot(self) -> Undo:
         """A way back to the present state. An offline smoother, which holds all its readings, has none."""
@@ -322,15 +333,6 @@ class Smoother:
         state, (offset, _) = self._state, self._clock.read(time)
         return entry(surprise.surprise, state.head)(self._address, state.address, offset, value)  # type: ignore[no-any-return]
 
-    def _step_rows(self, rows: RowArrays, row: int, end: int) -> None:
-        state, (offsets, values, stamps, asked, results, codes) = self._state, rows.arrays
-        run = entry(steps.step_rows, state.head)
-        while row < end:
-            stop = end if end - row == 1 else min(row + slice_rows(state.cost.reading), end)
-            row = run(self._address, state.address, offsets, values, stamps, asked, results, codes, row, stop)
-            if row < stop:
-                self._maintain()
-
     def _update_lagged(
         self, step: Any, clock: Clock, time: Any, offset: float, value: float, stamp: int
     ) -> Any:
@@ -346,9 +348,9 @@ class Smoother:
         return _estimate((time, value, smooth, std, slope, STATUSES[code]))
 
     def _start(self, spec: Spec, block: Block[Rules]) -> None:
-        self._spec, self._lag, self._state, self.lock = spec, spec.lag, spec.model.new_state(), RLock()
+        self.spec, self._lag, self._state, self.lock = spec, spec.lag, spec.model.new_state(), RLock()
         self._model = None
-        self._step = None
+        self._step = self._step_many = None
         self._use(block)
 
     def _begin(self, spec: Spec, clock: Clock | None) -> None:
@@ -360,13 +362,14 @@ class Smoother:
         self._block, self._address = block, block.address
 
     def _make_room(self, rows: int) -> None:
-        self._use(memory.with_room(self._block, rows, self._spec.from_tracker))
+        self._use(memory.with_room(self._block, rows, self.spec.from_tracker))
 
     def _set_clock(self, clock: Clock | None) -> None:
         self._clock = clock
-        # Whether a single reading needs no more than its time converted; and the step, if not even that.
-        self._routine = clock is not None and self._lag != ALL and not self._state.can_overflow
-        self._plain_step = self._step if self._routine and clock == (False, 0) and not self._lag else None
+        self.settled_clock = None if self._lag == ALL or self._state.can_overflow else clock
+        self._plain_step = (
+            self._step if self.settled_clock and clock == (False, 0) and not self._lag else None
+        )
 
     def _make_ready(self, clock: Clock, rows: int) -> None:
         self._set_clock(clock)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from itertools import pairwise
 from operator import attrgetter
 from threading import Condition, RLock
 from typing import Any, Self
@@ -202,16 +201,29 @@ def _update_each(
     smoothers: list[Smoother], counts: Numbers, times: NDArray[Any], values: NDArray[Any], asked: Flags
 ) -> Estimates | list[Estimates]:
     """Give each smoother its run of the rows. With any lag among them, each one's estimates come apart."""
-    runs = list(zip(smoothers, pairwise([0, *np.cumsum(counts).tolist()]), strict=True))
-    clocks = [smoother.clock_for(times, start, end - start) for smoother, (start, end) in runs]
-    lags = {smoother.lag for smoother in smoothers}
-    rows = RowArrays(times, Clock.offsets_of_each(clocks, counts, times), values, asked, any(lags), 0 in lags)
-    due = [smoother.take_rows(clock, rows, *run) for (smoother, run), clock in zip(runs, clocks, strict=True)]
-    if not any(lags):
-        return rows.estimates
-    return [
-        rows.estimates[slice(*run)] if own is None else own for own, (_, run) in zip(due, runs, strict=True)
+    edges = [0, *np.cumsum(counts).tolist()]
+    runs = smoothers, edges, edges[1:]
+    clocks = [
+        one.settled_clock or one.clock_for(times, start, end - start)
+        for one, start, end in zip(*runs, strict=False)
     ]
+    lags = {smoother.spec.lag for smoother in smoothers}
+    rows = RowArrays(times, Clock.offsets_of_each(clocks, counts, times), values, asked, any(lags), 0 in lags)
+    if any(lags):
+        due = [
+            one.take_rows(clock, rows, start, end)
+            for one, start, end, clock in zip(*runs, clocks, strict=False)
+        ]
+        return [
+            rows.estimates[start:end] if own is None else own
+            for own, start, end in zip(due, *runs[1:], strict=False)
+        ]
+    for smoother, start, end, clock in zip(*runs, clocks, strict=False):
+        if smoother.settled_clock:
+            smoother.step_rows(rows, start, end)
+        else:
+            smoother.take_rows(clock, rows, start, end)
+    return rows.estimates
 
 
 def _unsorted(found: Estimates, order: Numbers, times: NDArray[Any], values: NDArray[Any]) -> Estimates:

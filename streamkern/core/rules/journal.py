@@ -5,7 +5,7 @@ import math
 from streamkern.core.adaptive.learning import shorten
 from streamkern.core.adaptive.noise import keep_pace
 from streamkern.core.adaptive.tracker import absorb, unwrapped
-from streamkern.core.jit import compiled, inlined
+from streamkern.core.jit import compiled, inlined, spliced
 from streamkern.core.packs import lane, zeros
 from streamkern.core.rules import opening
 from streamkern.core.rules.state import DISORDER, JOURNAL, Entry, Rules
@@ -123,7 +123,7 @@ def _make_room(rules: Rules, time: float) -> int:
     return position
 
 
-@compiled
+@spliced
 def enter(rules: Rules, time: float, value: float) -> int:
     """Put a reading in its place. Returns its status, and leaves the rest in `outcome`."""
     position = start = rules.journaled
