@@ -12,7 +12,7 @@ Gauss transform, kept incrementally.
 import math
 from typing import Annotated
 
-from streamkern.core.jit import compiled, inlined
+from streamkern.core.jit import compiled, inlined, spliced
 from streamkern.core.maths import decay
 from streamkern.core.packs import (
     LANES,
@@ -197,7 +197,7 @@ def _add_to(lanes: Run[float], index: int, bell: float, series: Pack, sums: Pack
     store(lanes, index * LANES, fma(folded_products(series, sums), bell, load(lanes, index * LANES)))
 
 
-@inlined
+@spliced
 def _read_series(
     cell: Cell, u: float, level: float, degree: int, lanes: Run[float], errors: tuple[Pack, Pack]
 ) -> tuple[Pack, Pack]:
@@ -235,7 +235,7 @@ def _read_points(
         slot = cells.following[slot]
 
 
-@inlined
+@spliced
 def read(
     cells: Cells, window: Window, inverse: float, degree: int, polynomial: Polynomial
 ) -> tuple[float, float]:

@@ -15,9 +15,16 @@ class Tracking(Struct):
 
 @interface.predict.register(Tracking)
 @inlined
-def _predict(_: Tracking, rules: Rules, time: float) -> Outlook:
+def _predict(_: Tracking, rules: Rules, time: float) -> interface.Prediction:
     tracker = rules.tracker[0]
-    return within_reason(tracker, forecast(tracker.belief, time), True)
+    level, variance, slope = within_reason(tracker, forecast(tracker.belief, time), True)
+    return level, variance, slope, tracker.noise.variance
+
+
+@interface.remembers.register(Tracking)
+@inlined
+def _remembers(_: Tracking, _rules: Rules, _time: float) -> bool:
+    return False
 
 
 @interface.smooth_back.register(Tracking)

@@ -3,7 +3,6 @@
 import math
 from typing import TYPE_CHECKING
 
-from streamkern.core.adaptive.beliefs import Outlook
 from streamkern.core.jit import compiled, inlined, per_model, spliced
 from streamkern.core.rules import model as interface
 from streamkern.core.rules.model import needs_maintenance
@@ -13,7 +12,6 @@ from streamkern.core.window import HEAVIEST, LARGEST, LIGHTEST, Window, complete
 
 MEAN, VARIANCE, SLOPE = 0, 1, 2  # how much a query works out; each includes those before it
 LEARNT, NEEDS_MAINTENANCE, REFUSED = range(3)
-_LEFT_BEHIND = 20.0  # noise deviations
 
 
 class Windowed(Struct):
@@ -83,17 +81,10 @@ def estimate_rows(
 
 @interface.predict.register(Windowed)
 @inlined
-def _predict(model: Windowed, _: Rules, time: float) -> Outlook:
+def _predict(model: Windowed, _: Rules, time: float) -> interface.Prediction:
     model.window.point[0] = time
-    level, variance, _noise, slope = estimate(model, SLOPE)
-    return level, variance, slope
-
-
-@interface.noise.register(Windowed)
-@inlined
-def _noise(model: Windowed, _: Rules, time: float) -> float:
-    model.window.point[0] = time
-    return float(estimate(model, SLOPE)[2])
+    level, variance, noise, slope = estimate(model, SLOPE)
+    return level, variance, slope, noise
 
 
 @interface.learn.register(Windowed)
@@ -113,14 +104,9 @@ def _must_settle(model: Windowed, rules: Rules, readings_after: int, age: float)
     return age > window.span
 
 
-@interface.is_left_behind.register(Windowed)
+@interface.may_fall_behind.register(Windowed)
 @inlined
-def _is_left_behind(model: Windowed, rules: Rules, time: float) -> bool:
-    """A surge can do that to a self-tuning model. With a lag, hindsight will make up for it."""
-    tracker = rules.tracker[0]
-    surging = tracker.surge != 0 or (rules.restarted != 0 and model.window.count < 8)
-    if rules.lag or not (surging and rules.tracked and model.window.watching):
-        return False
-    model.window.point[0] = time
-    apart = estimate(model, MEAN)[0] - tracker.belief.level
-    return bool(abs(apart) > _LEFT_BEHIND * tracker.deviation)
+def _may_fall_behind(model: Windowed, rules: Rules) -> bool:
+    """A self-tuning model may, in a surge. With a lag, hindsight will make up for it."""
+    surging = rules.tracker[0].surge != 0 or (rules.restarted != 0 and model.window.count < 8)
+    return surging and rules.lag == 0 and rules.tracked != 0 and model.window.watching != 0

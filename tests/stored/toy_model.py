@@ -27,7 +27,8 @@ def restart(sums):
 
 @interface.predict.register(Sums)
 def predict(sums, rules, time):
-    return sums.offset + sums.total / sums.count, interface.noise(sums, rules, time) / sums.count, 0.0
+    noise = rules.tracker[0].noise.variance
+    return sums.offset + sums.total / sums.count, noise / sums.count, 0.0, noise
 
 
 class MeanState(ModelState):

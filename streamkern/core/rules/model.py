@@ -12,12 +12,13 @@ from streamkern.core.jit import inlined, per_model, spliced
 from streamkern.core.rules.state import DISORDER, Rules
 
 Model = Any  # the struct of any model
+Prediction = tuple[float, float, float, float]
 LOOK_BACK = DISORDER + 8  # beliefs that the trail keeps beyond the lag
 
 
 @per_model
-def predict(model: Model, rules: Rules, time: float) -> Outlook:
-    """The level at a time, its variance and its slope."""
+def predict(model: Model, rules: Rules, time: float) -> Prediction:
+    """The level at a time, its variance, its slope, and the variance of a reading about it."""
     raise NotImplementedError("the model registers no `predict`")
 
 
@@ -33,18 +34,15 @@ def restart(model: Model) -> None:
 
 
 @per_model
-def smooth_back(model: Model, rules: Rules, time: float) -> Outlook:
-    """Like `predict`, for a time before the latest reading."""
-    if rules.restarted and time < rules.restarted_at:  # the model knows only what came after
-        return hindsight(rules, time, 0)
-    found: Outlook = predict(model, rules, time)
-    return found
+def remembers(model: Model, rules: Rules, time: float) -> bool:
+    """Whether `predict` also serves for this time before the latest reading."""
+    return not (rules.restarted and time < rules.restarted_at)
 
 
 @per_model
-def noise(model: Model, rules: Rules, time: float) -> float:
-    """The variance of a reading about the level."""
-    return rules.tracker[0].noise.variance
+def smooth_back(model: Model, rules: Rules, time: float) -> Outlook:
+    """The estimate at a past time that it does not remember."""
+    return hindsight(rules, time, 0)
 
 
 @per_model
@@ -60,8 +58,8 @@ def must_settle(model: Model, rules: Rules, readings_after: int, age: float) -> 
 
 
 @per_model
-def is_left_behind(model: Model, rules: Rules, time: float) -> bool:
-    """Whether it is so far from the reading just learnt that it should restart there."""
+def may_fall_behind(model: Model, rules: Rules) -> bool:
+    """Whether it should restart, should it prove far from the reading just learnt."""
     return False
 
 
@@ -82,6 +80,8 @@ def hindsight(rules: Rules, time: float, lag: int) -> Outlook:
 
 @spliced
 def outlook(model: Model, rules: Rules, time: float) -> Outlook:
-    past = time < rules.tracker[0].belief.time
-    found: Outlook = smooth_back(model, rules, time) if past else predict(model, rules, time)
-    return found
+    if time < rules.tracker[0].belief.time and not remembers(model, rules, time):
+        found: Outlook = smooth_back(model, rules, time)
+        return found
+    level, variance, slope, _ = predict(model, rules, time)
+    return level, variance, slope

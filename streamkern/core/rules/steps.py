@@ -26,6 +26,16 @@ from streamkern.core.statuses import LATE, MISSING, OK, RESET, STEP
 from streamkern.core.structs import Floats
 from streamkern.core.window import LARGEST
 
+_LEFT_BEHIND = 20.0  # noise deviations
+
+
+@spliced
+def _is_left_behind(model: Model, rules: Rules, time: float) -> bool:
+    if not interface.may_fall_behind(model, rules):
+        return False
+    apart = interface.predict(model, rules, time)[0] - rules.tracker[0].belief.level
+    return bool(abs(apart) > _LEFT_BEHIND * rules.tracker[0].deviation)
+
 
 @spliced
 def _pass_on(rules: Rules, model: Model, time: float) -> None:
@@ -40,7 +50,7 @@ def _pass_on(rules: Rules, model: Model, time: float) -> None:
             believed, jumped, when, what = outcome.believed != 0, outcome.afresh != 0, time, outcome.value
         if believed and not jumped:
             interface.learn(model, when, what)
-            jumped = when == rules.tracker[0].belief.time and interface.is_left_behind(model, rules, when)
+            jumped = when == rules.tracker[0].belief.time and _is_left_behind(model, rules, when)
         if believed and jumped:  # what came before a step says nothing about what comes after
             settle_before(rules, model, when)
             interface.restart(model)
@@ -83,7 +93,7 @@ def _hold_leap(rules: Rules, model: Model, time: float, value: float) -> None:
     """Keep the reading aside. Its estimate weighs it against the forecast, as the model would."""
     leap = rules.leap
     level, variance, _ = interface.outlook(model, rules, time)
-    noise = interface.noise(model, rules, time)
+    noise = interface.predict(model, rules, time)[3]
     near = unwrapped(value, level, rules.options.wrap)
     shrinkage = noise / (variance + noise) if noise > 0 else 0.0
     leap.far = rules.tracked != 0 and (near - level) * (near - level) > FAR * (variance + noise)

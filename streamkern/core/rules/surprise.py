@@ -26,5 +26,6 @@ def surprise(rules: Rules, model: Model, time: float, value: float) -> float:
     offset = abs(unwrapped(value, level, rules.options.wrap) - level)
     if offset <= 1e-12 * abs(value):
         return 0.0
-    sine = offset / math.sqrt(offset * offset + 4.0 * (std * std + interface.noise(model, rules, time)))
+    noise: float = interface.predict(model, rules, time)[3]
+    sine = offset / math.sqrt(offset * offset + 4.0 * (std * std + noise))
     return min(0.5 * sine * (3.0 - sine * sine), 1.0)
