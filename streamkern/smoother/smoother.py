@@ -24,7 +24,8 @@ from streamkern.smoother.rows import RowArrays, check_rows
 from streamkern.smoother.spec import Spec
 from streamkern.stored import envelope
 
-_FLOAT, _WHOLE, _VAST = np.float64, {int, np.int64}, 2**63 - 1
+_FLOAT, _INT = np.float64, np.int64
+_LEAST, _MOST = -(2**62), 2**62  # whole times within these need no closer look
 _QUEUED_AT_ONCE = 2048  # rows, with a lag
 _OWN_BYTES = 25_000
 _estimate: Callable[[Any], Estimate] = MethodType(tuple.__new__, Estimate)  # from a tuple, in half the time
@@ -78,13 +79,14 @@ class Smoother:
         """Take a reading and return its `Estimate`. With a lag: of the reading `lag` back, None at first."""
         try:
             self.lock.acquire()  # half the cost of `with`; inside the `try`, so Ctrl-C cannot leave it held
+            step, kind = self._plain_step, type(time)
             if (
-                (step := self._plain_step)
+                step is not None
                 and (type(value) is float or type(value) is _FLOAT)
                 and (
-                    type(time) is float
-                    or type(time) is _FLOAT
-                    or (type(time) in _WHOLE and -_VAST < time < _VAST)
+                    kind is float
+                    or kind is _FLOAT
+                    or ((kind is int or kind is _INT) and _LEAST < time < _MOST)
                 )
             ):
                 smooth, std, slope, code = step(self._address, self._state.address, time, value)

@@ -215,6 +215,9 @@ def test_reading_a_range_takes_no_more_steps_in_a_longer_history(engine):
         engine.write(batch([name], range(length), np.ones(length))).result()
         taken = []
         with engine.database.reading() as db:
+            db.execute(
+                "SELECT * FROM identity"
+            ).fetchall()  # or a new connection's reading of the schema counts
             db.set_progress_handler(lambda: taken.append(1), 1)
             history.chart(db, engine.registry.copy(name), 4096 * SECOND, 6000 * SECOND, 100)
             history.page(db, engine.registry.copy(name), Position(5000 * SECOND), FARTHEST, 100)
