@@ -7,6 +7,7 @@ import sys
 
 import filters
 import numpy as np
+import real
 from signals import FAMILIES, FAULTS, OTHER_FAMILIES, WARM_UP, streams
 from timing import heading, row
 
@@ -18,8 +19,8 @@ def mean_ratio(ours, theirs):
 
 
 class Suite:
-    def __init__(self, *arguments, **options):
-        self.streams = list(streams(*arguments, **options))
+    def __init__(self, given):
+        self.streams = list(given)
         self.families = np.array([stream.family for stream in self.streams])
         self.peers = np.array([filters.errors(stream, filters.causal) for stream in self.streams])
         self.tuned, self.ours = self.peers.min(axis=1), self.errors(0)
@@ -60,9 +61,20 @@ class Suite:
             )
 
 
-def main(seed):
-    suite = Suite(["clean", "spikes"], FAMILIES, seed=seed)
-    other = Suite(["clean", "spikes"], OTHER_FAMILIES, ("Poisson", "gaps"), seed=seed)
+def real_signals(seed):
+    suite = Suite(real.streams(real.set_aside(), seed))
+    raw = np.array([stream.error(stream.readings) for stream in suite.streams])
+    heading("Real signals", "Result", "Target")
+    row("error over the tuned peer's", mean_ratio(suite.ours, suite.tuned), "0.90")
+    row("the same with `lag=10`", mean_ratio(suite.errors(10), suite.tuned), "0.78")
+    row("streams a tenth worse than their raw readings", f"{np.mean(suite.ours > 1.1 * raw):.1%}", "3%")
+    row("the band misses the truth", f"{1 - suite.coverage().mean():.1%}", "2% to 10%")
+    suite.by_family()
+
+
+def simulated_signals(seed):
+    suite = Suite(streams(["clean", "spikes"], FAMILIES, seed=seed))
+    other = Suite(streams(["clean", "spikes"], OTHER_FAMILIES, ("Poisson", "gaps"), seed=seed))
     heading("Default Smoother against", "Ratio of errors", "Target")
     row("the tuned peer", mean_ratio(suite.ours, suite.tuned), "0.85")
     row(
@@ -70,11 +82,11 @@ def main(seed):
         mean_ratio(suite.ours, suite.peers[:, np.log(suite.peers).mean(axis=0).argmin()]),
         "0.58",
     )
-    faults = {fault: Suite([fault], seed=seed) for fault in list(FAULTS)[2:]}
+    faults = {fault: Suite(streams([fault], seed=seed)) for fault in list(FAULTS)[2:]}
     ratios = [mean_ratio(faulty.ours, faulty.tuned) for faulty in faults.values()]
     for fault, ratio in zip(faults, ratios, strict=True):
         row(f"the tuned peer, {fault}", ratio, "1.0")
-    row("the tuned peer, those six together", mean_ratio(ratios, 1), "0.90")
+    row("the tuned peer, those five together", mean_ratio(ratios, 1), "0.90")
     row("the tuned peer, with `lag=10`", mean_ratio(suite.errors(10), suite.tuned), "0.55")
     row('the tuned two-sided peer, with `lag="all"`', suite.offline_ratio(), "0.90")
     row("the tuned peer, other signals, with gaps", mean_ratio(other.ours, other.tuned), "")
@@ -93,4 +105,5 @@ def main(seed):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 0)
+    for part in real_signals, simulated_signals:
+        part(int(sys.argv[1]) if len(sys.argv) > 1 else 0)

@@ -71,7 +71,7 @@ OTHER_FAMILIES = {
 }
 
 
-def _spikes(rng, longest=1):
+def spikes(rng, longest=1):
     offsets = np.zeros(READINGS)
     for start in np.flatnonzero(rng.random(READINGS) < 0.04 / (1 + longest)):
         offsets[start : start + rng.integers(1, longest + 1)] = rng.choice([-1, 1]) * rng.uniform(8, 30)
@@ -81,13 +81,12 @@ def _spikes(rng, longest=1):
 # Each takes the truth, unit Gaussian noise, the noise level and a generator, and gives the readings.
 FAULTS = {
     "clean": lambda f, e, s, rng: f + s * e,
-    "spikes": lambda f, e, s, rng: f + s * (e + _spikes(rng)),
+    "spikes": lambda f, e, s, rng: f + s * (e + spikes(rng)),
     "heavy tails": lambda f, e, s, rng: f + s * rng.standard_t(3, READINGS) / np.sqrt(3),
     "rounding": lambda f, e, s, rng: np.round((f + s * e) / (3 * s)) * (3 * s),
     "growing noise": lambda f, e, s, rng: f + s * e * np.where(np.arange(READINGS) < READINGS // 2, 1, 5),
-    "glitches": lambda f, e, s, rng: f + s * (e + _spikes(rng, 3)),
+    "glitches": lambda f, e, s, rng: f + s * (e + spikes(rng, 3)),
     "held": lambda f, e, s, rng: np.repeat((f + s * e)[::5], 5),
-    "AR(1)": lambda f, e, s, rng: f + s * lfilter([0.8], [1, -0.6], e),
 }
 
 

@@ -8,6 +8,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -37,7 +38,7 @@ _PLANNED = ("output", "plot", "state", "wide", "every", "max_gap", "speed")
 )
 @click.option("--value", multiple=True, metavar="COL", help="A column to smooth. Default: the numeric ones.")
 @click.option("--by", multiple=True, metavar="COL", help="The column that names each row's sensor.")
-@smoothing_options
+@partial(smoothing_options, leaving="missing")
 @click.option("--wide", is_flag=True, help="Keep the log's rows and columns, and add the estimates.")
 @click.option("--every", type=duration, metavar="D", help="Write a regular, gap-filled series.")
 @click.option("--max-gap", type=duration, metavar="D", help="With --every: leave longer gaps empty.")
@@ -66,6 +67,10 @@ def replay(
     """
     if bool(logs) == sample:
         raise click.UsageError("name a LOG to read (- for standard input), or give --sample")
+    for text in options["missing"]:  # the reader takes those that hold for every column, which may be words
+        if "=" in text:
+            smoothing.add("missing", text)
+    options["missing"] = [text for text in options["missing"] if "=" not in text]
     if to and (smoothing != SmoothingOptions() or any(options[name] for name in _PLANNED if name != "speed")):
         raise click.UsageError(
             "with --to the service smooths and keeps the readings; give only reading options"

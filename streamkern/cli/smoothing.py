@@ -32,18 +32,22 @@ class SmoothingOptions:
         column, _, value = text.rpartition("=")
         target = self.by_column.setdefault(column, {}) if column else self.common
         try:
-            target[name] = kind.read(value)
+            target[name] = target.get(name, []) + kind.read(value) if kind.adds_up else kind.read(value)
         except ValueError:
             raise click.UsageError(f"{_option_name(name)} takes {kind.placeholder}, not {value!r}") from None
 
 
-def smoothing_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add the options to a click command, which gets them as one argument, `smoothing`."""
+def smoothing_options(command: Callable[..., Any], leaving: str = "") -> Callable[..., Any]:
+    """Add the options to a click command, which gets them as one argument, `smoothing`.
+
+    `leaving` names one for which the command has an option of its own.
+    """
+    settings = {name: setting for name, setting in SETTINGS.items() if name != leaving}
 
     @functools.wraps(command)
     def gather(**others: Any) -> Any:
         smoothing = SmoothingOptions()
-        for name, setting in SETTINGS.items():
+        for name, setting in settings.items():
             given = others.pop(name)
             if setting.kind is not FLAG:
                 for text in given:
@@ -52,7 +56,7 @@ def smoothing_options(command: Callable[..., Any]) -> Callable[..., Any]:
                 smoothing.common[name] = not setting.default
         return command(smoothing=smoothing, **others)
 
-    for name, setting in reversed(SETTINGS.items()):
+    for name, setting in reversed(settings.items()):
         _option(name, setting)(gather)
     return gather
 

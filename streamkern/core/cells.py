@@ -18,6 +18,7 @@ from streamkern.core.packs import (
     LANES,
     WIDE,
     Pack,
+    PackType,
     constant,
     fma,
     folded_products,
@@ -60,7 +61,7 @@ class Cell(Struct):
     peak_mass: float
     peak_width: float
     peak_second: float
-    padding: Annotated[Pack, 5]  # to whole cache lines
+    padding: Annotated[Pack, PackType(5)]  # to whole cache lines
 
 
 @struct

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from streamkern.core.runs import CHECKED
 from streamkern.core.structs import Floats, Struct, numba_type
-from streamkern.declarations import estimates
+from streamkern.declarations import estimates, sensors
 
 F = TypeVar("F", bound=Callable[..., Any])
 Codes = NDArray[np.uint8]
@@ -97,7 +97,8 @@ def _inner(function: Callable[..., Any]) -> Any:
 @functools.cache
 def _build_digest(model: type[Struct] | None) -> int:
     """Of all that machine code depends on. Numba notices an edit only in the file of the entry point."""
-    files = [*sorted(Path(__file__).parent.rglob("*.py")), Path(estimates.__file__)]
+    files = sorted(path for path in Path(__file__).parent.rglob("*") if path.suffix in (".py", ".npy"))
+    files += [Path(estimates.__file__), Path(sensors.__file__)]
     files += [Path(inspect.getfile(model))] if model else []
     return zlib.crc32(b"".join(path.read_bytes() for path in files), CHECKED)
 

@@ -26,15 +26,15 @@ _DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 
 
 class PackType(NumbaType):
-    """`width` floats, or as many truth values if it is a `mask`."""
+    """`width` floats of 64 or 32 bits, or as many truth values of one."""
 
-    def __init__(self, width: int, mask: bool = False) -> None:
-        self.width, self.mask = width, mask
-        cast(Any, super()).__init__(f"{'Mask' if mask else 'Pack'}{width}")
+    def __init__(self, width: int, bits: int = 64) -> None:
+        self.width, self.bits = width, bits
+        cast(Any, super()).__init__(f"Pack{width}x{bits}")
 
 
 def _model(manager: Any, kind: PackType) -> Any:
-    element = ir.IntType(1) if kind.mask else _DOUBLE
+    element = {1: ir.IntType(1), 32: ir.FloatType(), 64: _DOUBLE}[kind.bits]
     return models.PrimitiveModel(manager, kind, ir.VectorType(element, kind.width))
 
 
@@ -47,21 +47,35 @@ def _pick(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
 
 
 def _spread(builder: Any, number: Any, width: int) -> Any:
-    single = builder.insert_element(ir.Constant(ir.VectorType(_DOUBLE, 1), None), number, _INT32(0))
+    single = builder.insert_element(ir.Constant(ir.VectorType(number.type, 1), None), number, _INT32(0))
     return _pick(builder, single, single, [0] * width)
 
 
 def _intrinsic(name: str) -> Operation:
     def emit(builder: Any, *packs: Any) -> Any:
         kind = packs[0].type
+        suffix = (
+            f"v{kind.count}{kind.element.intrinsic_name}" if hasattr(kind, "count") else kind.intrinsic_name
+        )
         signature = ir.FunctionType(kind, [kind] * len(packs))
-        function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{kind.count}f64")
-        return builder.call(function, packs)
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}"), packs
+        )
 
     return emit
 
 
-def _define(name: Any, arity: int, result: Callable[[int], Any], emit: Operation) -> Operation:
+def _same(kind: PackType) -> PackType:
+    return kind
+
+
+def _numbers(kinds: Any) -> PackType:
+    """The type of the packs of numbers among these; of doubles, if there is only a mask."""
+    packs = [kind for kind in kinds if isinstance(kind, PackType)]
+    return next((kind for kind in packs if kind.bits > 1), PackType(packs[0].width))
+
+
+def _define(name: Any, arity: int, result: Callable[[PackType], Any], emit: Operation) -> Operation:
     """Make a function or operator work on packs; plain numbers among its arguments fill every lane."""
 
     def stub(*_: Any) -> Any:
@@ -71,14 +85,15 @@ def _define(name: Any, arity: int, result: Callable[[int], Any], emit: Operation
 
     def typed(*kinds: Any) -> Any:
         widths = {kind.width for kind in kinds if isinstance(kind, PackType)}
-        return result(widths.pop()) if len(widths) == 1 else None
+        return result(_numbers(kinds)) if len(widths) == 1 else None
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        width = next(kind.width for kind in signature.args if isinstance(kind, PackType))
+        like = _numbers(signature.args)
+        number = types.float64 if like.bits == 64 else types.float32
         packs = [
             value
             if isinstance(kind, PackType)
-            else _spread(builder, context.cast(builder, value, kind, types.float64), width)
+            else _spread(builder, context.cast(builder, value, kind, number), like.width)
             for value, kind in zip(values, signature.args, strict=True)
         ]
         return emit(builder, *packs)
@@ -118,6 +133,10 @@ def _shifted(builder: Any, pack: Any, newest: Any) -> Any:
     return _pick(builder, pack, newest, [count, *range(count - 1)])
 
 
+def _sunk(builder: Any, pack: Any) -> Any:
+    return _pick(builder, pack, pack.type(None), range(1, pack.type.count + 1))
+
+
 def _low_bits_as_exponent(builder: Any, pack: Any) -> Any:
     whole = ir.VectorType(_INT64, pack.type.count)
     return builder.bitcast(builder.shl(builder.bitcast(pack, whole), whole([52] * whole.count)), pack.type)
@@ -129,22 +148,23 @@ def _compare(symbol: str) -> Operation:
 
 for _name, _instruction in ("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), ("truediv", "fdiv"):
     for _prefix in "", "i":
-        _define(getattr(operator, _prefix + _name), 2, PackType, getattr(ir.IRBuilder, _instruction))
+        _define(getattr(operator, _prefix + _name), 2, _same, getattr(ir.IRBuilder, _instruction))
 for _name, _symbol in ("lt", "<"), ("le", "<="), ("gt", ">"), ("eq", "=="):
-    _define(getattr(operator, _name), 2, lambda width: PackType(width, mask=True), _compare(_symbol))
-_define(operator.neg, 1, PackType, ir.IRBuilder.fneg)
-_define(abs, 1, PackType, _intrinsic("fabs"))
+    _define(getattr(operator, _name), 2, lambda kind: PackType(kind.width, 1), _compare(_symbol))
+_define(operator.neg, 1, _same, ir.IRBuilder.fneg)
+_define(abs, 1, _same, _intrinsic("fabs"))
 
-fma = _define("fma", 3, PackType, _intrinsic("fmuladd"))  # a·b + c
-where = _define("where", 3, PackType, ir.IRBuilder.select)
-lesser = _define("lesser", 2, PackType, _lesser)
-greater = _define("greater", 2, PackType, _greater)
-sqrt = _define("sqrt", 1, PackType, _intrinsic("sqrt"))
-log = _define("log", 1, PackType, _intrinsic("log"))
-sin = _define("sin", 1, PackType, _intrinsic("sin"))
-cos = _define("cos", 1, PackType, _intrinsic("cos"))
-shifted = _define("shifted", 2, PackType, _shifted)  # each lane moves up by one, and a number comes in
-low_bits_as_exponent = _define("low_bits_as_exponent", 1, PackType, _low_bits_as_exponent)
+fma = _define("fma", 3, _same, _intrinsic("fmuladd"))  # a·b + c
+where = _define("where", 3, _same, ir.IRBuilder.select)
+lesser = _define("lesser", 2, _same, _lesser)
+greater = _define("greater", 2, _same, _greater)
+sqrt = _define("sqrt", 1, _same, _intrinsic("sqrt"))
+log = _define("log", 1, _same, _intrinsic("log"))
+sin = _define("sin", 1, _same, _intrinsic("sin"))
+cos = _define("cos", 1, _same, _intrinsic("cos"))
+shifted = _define("shifted", 2, _same, _shifted)  # each lane moves up by one, and a number comes in
+sunk = _define("sunk", 1, _same, _sunk)  # each lane moves down by one, and 0 comes in
+low_bits_as_exponent = _define("low_bits_as_exponent", 1, _same, _low_bits_as_exponent)
 total = _define("total", 1, lambda _: types.float64, _halving(ir.IRBuilder.fadd))
 least = _define("least", 1, lambda _: types.float64, _halving(_lesser))
 
@@ -168,8 +188,11 @@ def constant(values: Any) -> Operation:
     return _function(lambda: PackType(len(lanes)), lambda _: ir.VectorType(_DOUBLE, len(lanes))(lanes))
 
 
-def _widen(builder: Any, pack: Any, rest: Any) -> Any:
-    return _pick(builder, pack, _spread(builder, rest, LANES), [min(index, LANES) for index in range(WIDE)])
+def _gather(builder: Any, *numbers: Any) -> Any:
+    pack = ir.Constant(ir.VectorType(_DOUBLE, LANES), None)
+    for index, number in enumerate(numbers):
+        pack = builder.insert_element(pack, number, _INT32(index))
+    return pack
 
 
 def _folded_products(builder: Any, left: Any, right: Any) -> Any:
@@ -203,10 +226,17 @@ def _lane(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 load = _lowered(lambda run, index: PackType(LANES), _load)
 store = _lowered(lambda run, index, pack: types.none, _store)
-widened = _function(lambda pack, rest: PackType(WIDE), _widen)  # a pack's lanes, and `rest` in all the others
+pack_of = _function(
+    lambda a, b, c, d, e, f, g, h: cast(Any, PackType(LANES))(*[types.float64] * LANES), _gather
+)
 folded_products = _function(lambda left, right: PackType(LANES), _folded_products)  # of wide packs
 lane = _lowered(lambda pack, index: types.float64, _lane)
 zeros = constant([0.0] * LANES)
 lane_numbers = constant(range(LANES))
 wide_zeros = constant([0.0] * WIDE)
-wide_numbers = constant(range(WIDE))
+
+scalar_fma = _function(lambda a, b, c: types.float64, _intrinsic("fmuladd"))
+# Tells the compiler that a branch is seldom taken.
+unlikely = _function(
+    lambda truth: types.boolean, lambda builder, truth: _intrinsic("expect")(builder, truth, truth.type(0))
+)

@@ -6,6 +6,7 @@ any array argument. Parts of varying length are `Run`s, which lie after the stru
 
 import ctypes
 import operator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar, cast, get_args, get_origin
 
 import numpy as np
@@ -27,12 +28,14 @@ from numba.extending import (
 )
 from numpy.typing import NDArray
 
-from streamkern.core.packs import WIDE, Pack, PackType
+from streamkern.core.packs import LANES, WIDE, Operation, Pack, PackType, _function
 from streamkern.core.runs import ADDRESS_AND_LENGTH, BYTES, INT64, NumbaType, RunType, item_address
 
 Floats = NDArray[np.float64]
-Wide = Annotated[Pack, WIDE]
+Lanes = Annotated[Pack, PackType(LANES)]
+Wide = Annotated[Pack, PackType(WIDE)]
 T = TypeVar("T")
+_CACHE_LINE = 64
 _ALIGNED = 4  # bytes; true of every field, whatever its width
 
 
@@ -65,23 +68,21 @@ def numba_type(annotation: Any) -> Any:
     """The type that compiled code gives to a field or an argument with this annotation."""
     if get_origin(annotation) is Annotated:
         base, detail = get_args(annotation)
-        return (
-            RunType(numba_type(detail), ctypes.sizeof(c_type(detail)))
-            if base is Section
-            else PackType(detail)
-        )
+        return RunType(numba_type(detail), ctypes.sizeof(c_type(detail))) if base is Section else detail
     return {int: types.int64, float: types.float64}.get(annotation) or StructType(annotation)
 
 
 def c_type(annotation: Any) -> Any:
     if get_origin(annotation) is Annotated:
         base, detail = get_args(annotation)
-        return Section if base is Section else ctypes.c_double * detail
+        if base is Section:
+            return Section
+        return (ctypes.c_double if detail.bits == 64 else ctypes.c_float) * detail.width
     return {int: ctypes.c_int64, float: ctypes.c_double}.get(annotation, annotation)
 
 
 class Struct(ctypes.Structure):
-    """Base of the structs. Fields are `int`, `float`, `Wide`, another struct, or a `Run` of one of those."""
+    """Base of the structs. Fields are `int`, `float`, a pack, another struct, or a `Run` of one of those."""
 
 
 def struct(cls: type[T]) -> type[T]:
@@ -95,6 +96,30 @@ def copy_numbers(target: Struct, source: Struct) -> None:
     for name, kind, *_ in source._fields_:
         if kind is not Section:
             setattr(target, name, getattr(source, name))
+
+
+def local(kind: type[Struct]) -> Operation:
+    """A function that gives room for a struct on the stack. It holds rubbish until it is written."""
+
+    def emit(builder: Any) -> Any:
+        with builder.goto_entry_block():
+            room = builder.alloca(ir.ArrayType(ir.IntType(8), ctypes.sizeof(kind)))
+        room.align = _CACHE_LINE
+        return builder.bitcast(room, BYTES)
+
+    return _function(lambda: StructType(kind), emit)
+
+
+def embedded(kind: type[Struct], contents: Callable[[], bytes]) -> Operation:
+    """A function that gives a struct with these contents, which become part of the machine code."""
+
+    def emit(builder: Any) -> Any:
+        data = cgutils.global_constant(builder.module, kind.__name__, cgutils.make_bytearray(contents()))
+        data.align = _CACHE_LINE
+        # Through an empty instruction, or the compiler would spend long on copying each number to its uses.
+        return builder.asm(ir.FunctionType(BYTES, [BYTES]), "", "=r,0", [builder.bitcast(data, BYTES)], False)
+
+    return _function(lambda: StructType(kind), emit)
 
 
 register_model(StructType)(lambda manager, kind: models.PrimitiveModel(manager, kind, BYTES))

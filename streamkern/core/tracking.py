@@ -1,11 +1,11 @@
 """The default model, whose estimates are the tracker's own."""
 
-from streamkern.core.adaptive.beliefs import Outlook, forecast
-from streamkern.core.adaptive.tracker import within_reason
 from streamkern.core.jit import inlined
 from streamkern.core.rules import model as interface
 from streamkern.core.rules.state import Rules
 from streamkern.core.structs import Struct, struct
+
+_SURELY_NOISE = 0.8
 
 
 @struct
@@ -16,21 +16,16 @@ class Tracking(Struct):
 @interface.predict.register(Tracking)
 @inlined
 def _predict(_: Tracking, rules: Rules, time: float) -> interface.Prediction:
-    tracker = rules.tracker[0]
-    level, variance, slope = within_reason(tracker, forecast(tracker.belief, time), True)
-    return level, variance, slope, tracker.noise.variance
+    level, variance, slope = interface.from_tracker(rules, time)
+    noise = rules.tracker[0].steady_noise ** 2
+    # The band allows for some of the noise being signal, which must not count twice.
+    return level, variance, slope, max(noise - rules.tracker[0].live_variance, _SURELY_NOISE * noise)
 
 
 @interface.remembers.register(Tracking)
 @inlined
 def _remembers(_: Tracking, _rules: Rules, _time: float) -> bool:
-    return False
-
-
-@interface.smooth_back.register(Tracking)
-@inlined
-def _smooth_back(_: Tracking, rules: Rules, time: float) -> Outlook:
-    return interface.hindsight(rules, time, rules.lag)
+    return True
 
 
 @interface.keeps_own_state.register(Tracking)

@@ -3,6 +3,7 @@
 import math
 from typing import TYPE_CHECKING
 
+from streamkern.core.adaptive import excursions
 from streamkern.core.jit import compiled, inlined, per_model, spliced
 from streamkern.core.rules import model as interface
 from streamkern.core.rules.model import needs_maintenance
@@ -94,6 +95,12 @@ def _learn_reading(model: Windowed, time: float, value: float) -> None:
     learn(model, value, 1.0, time)
 
 
+@interface.span.register(Windowed)
+@inlined
+def _span(model: Windowed) -> float:
+    return model.window.span
+
+
 @interface.must_settle.register(Windowed)
 @inlined
 def _must_settle(model: Windowed, rules: Rules, readings_after: int, age: float) -> bool:
@@ -108,5 +115,8 @@ def _must_settle(model: Windowed, rules: Rules, readings_after: int, age: float)
 @inlined
 def _may_fall_behind(model: Windowed, rules: Rules) -> bool:
     """A self-tuning model may, in a surge. With a lag, hindsight will make up for it."""
-    surging = rules.tracker[0].surge != 0 or (rules.restarted != 0 and model.window.count < 8)
+    tracker = rules.tracker[0]
+    surging = excursions.is_recent(tracker.excursions, tracker.count) or (
+        rules.restarted != 0 and model.window.count < 8
+    )
     return surging and rules.lag == 0 and rules.tracked != 0 and model.window.watching != 0

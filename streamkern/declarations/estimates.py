@@ -27,6 +27,9 @@ class Estimate(NamedTuple):
     slope: float
     status: Status
 
+    def __hash__(self) -> int:  # from Python 3.14 a tuple caches its hash, and compiled code leaves 0 there
+        return hash((*self,))
+
 
 STATUSES = tuple(Status)
 CODES = {status: code for code, status in enumerate(STATUSES)}

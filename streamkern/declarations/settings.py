@@ -1,11 +1,13 @@
 """The smoothing settings. The command line, the HTTP schema, the dashboard's form and storage follow them."""
 
-from collections.abc import Callable, Collection, Mapping
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
 from typing import Any, Literal, NamedTuple, cast
 
 from streamkern.declarations import checks
 from streamkern.declarations.models import DEFAULT_METHOD, METHODS
+from streamkern.declarations.sensors import KINDS, MOST_CODES
 from streamkern.declarations.times import seconds
 
 MAX_LAG = 10_000
@@ -21,6 +23,7 @@ class ValueKind(NamedTuple):
     is_duration: bool = False
     choices: Mapping[str, str] | None = None  # each with its title
     separator: str = ""  # between the parts of a list that is written as text
+    adds_up: bool = False  # whether an option that is repeated makes one list
 
 
 class Setting(NamedTuple):
@@ -61,10 +64,46 @@ def _check_lag(value: Any, name: str) -> int | str:
     return value if isinstance(value, str) and value == "all" else checks.whole(value, name, 0, MAX_LAG)
 
 
+def _check_bounds(value: Any, name: str) -> tuple[float | None, float | None] | None:
+    if isinstance(value, str) or not isinstance(value, Iterable) or len(ends := list(value)) != 2:
+        raise TypeError(
+            f"{name} must be a low and a high end, either of which may be left open, not {value!r}"
+        )
+    low, high = (
+        None if end is None or end == open_end else checks.number(end, name)
+        for end, open_end in zip(ends, (-math.inf, math.inf), strict=True)
+    )
+    if low is not None and high is not None and low >= high:
+        raise ValueError(f"{name} must have the low end below the high one, not {value!r}")
+    return None if low is None and high is None else (low, high)
+
+
+def _read_bounds(text: str) -> list[float | None]:
+    low, high = text.split(":")
+    return [float(end) if end.strip() else None for end in (low, high)]
+
+
+def _check_codes(value: Any, name: str) -> tuple[float, ...]:
+    given = (
+        ()
+        if value is None
+        else value
+        if isinstance(value, Iterable) and not isinstance(value, str)
+        else [value]
+    )
+    if len(codes := sorted({checks.number(code, name) for code in given if code == code})) > MOST_CODES:
+        raise ValueError(f"{name} has {len(codes):,} values, and {MOST_CODES} is the limit")
+    return tuple(codes)
+
+
 DURATION = ValueKind("D", duration, seconds, float | str, is_duration=True)
 FLAG = ValueKind("", bool, checks.flag, bool)
 _LAG = ValueKind("N|all", lambda text: text if text == "all" else int(text), _check_lag, int | str)
 _PERIOD = ValueKind("P", float, checks.positive, float)
+_BOUNDS = ValueKind("LOW:HIGH", _read_bounds, _check_bounds, tuple[float | None, float | None], separator=":")
+_CODES = ValueKind(
+    "X", lambda text: [*map(float, text.split(","))], _check_codes, list[float], separator=",", adds_up=True
+)
 _METHOD = choice({name: method.title for name, method in METHODS.items()})
 
 SETTINGS = {
@@ -83,6 +122,11 @@ SETTINGS = {
     "lag": Setting(_LAG, "Use N later readings too, or all of them (replay only).", 0, served=False),
     "robust": Setting(FLAG, "Reject spikes.", True),
     "wrap": Setting(_PERIOD, "Smooth angles of this period, such as 360.", example="none, or 360"),
+    "kind": Setting(choice(KINDS), "What the sensor reports.", "auto"),
+    "bounds": Setting(
+        _BOUNDS, "Reject readings outside these, and keep estimates inside.", example="none, or 0:100"
+    ),
+    "missing": Setting(_CODES, "Values that stand for no reading.", (), example="none, or 85,-127"),
 }
 OF_THE_SMOOTHER = {name: one for name, one in SETTINGS.items() if not one.methods and name != "method"}
 

@@ -6,11 +6,7 @@ from dataclasses import dataclass, field, replace
 from threading import RLock
 from typing import Any, Self
 
-import numpy as np
-
-from streamkern.core.adaptive.bank import colour
-from streamkern.core.adaptive.learning import Tracker
-from streamkern.core.adaptive.members import MEMBERS
+from streamkern.core.adaptive.state import Tracker
 from streamkern.core.blocks import Block, Layout
 from streamkern.core.tracking import Tracking
 from streamkern.declarations.times import Duration, seconds
@@ -35,7 +31,7 @@ class AdaptiveState(ModelState):
 
 @dataclass(frozen=True)
 class Adaptive(Model):
-    """Gaussian processes in time, at many time scales at once, weighted by how well each is predicting.
+    """A Gaussian process in time, whose variances a small trained network sets at each reading.
 
     It needs no settings: it learns the noise and the time scale as readings come, and follows them when they
     change. A reading takes constant time and memory. It runs inside a `Smoother`.
@@ -56,8 +52,7 @@ class Adaptive(Model):
 
     @property
     def tuned(self) -> dict[str, float]:
-        """For a Smoother's own model: the `noise` variance, the `correlation` of successive noise, and the
-        `timescale` that readings are now averaged over."""
+        """For a Smoother's own model: the `noise` variance, and the `timescale` now averaged over."""
         return self._learnt()
 
     def new_state(self) -> AdaptiveState:
@@ -76,6 +71,7 @@ class Adaptive(Model):
 
 
 def _learnt_by(tracker: Tracker) -> dict[str, float]:
-    speed = math.exp(np.log([member.speed for member in MEMBERS]) @ np.array(tracker.bank.weight))
-    noise = tracker.deviation**2 * colour(tracker.bank)
-    return {"noise": noise, "correlation": tracker.bank.correlation, "timescale": tracker.unit / speed}
+    """The end of a line through n readings has 4/n of their variance."""
+    noise, variance = tracker.steady_noise**2, tracker.posterior.level_variance * tracker.band
+    readings = max(4 * noise / variance, 1.0) if variance and math.isnan(tracker.shown) else 1.0
+    return {"noise": noise, "timescale": readings * (tracker.pace.usual or math.nan)}

@@ -39,11 +39,11 @@ class Settings(Mapping[str, Any]):
 
     def build(self) -> "Smoother":
         """Its lag may be "all", in which case `flush` gives every estimate."""
-        from streamkern.smoother.smoother import Smoother
+        from streamkern.smoother.offline import smoother_for
         from streamkern.smoother.spec import Spec
 
         given = {
             name: self[name] for name, one in SETTINGS.items() if one.methods and self[name] != one.default
         }
         model = METHODS[self["method"]].load().from_settings(**given)
-        return Smoother.of(Spec.of(model, **{name: self[name] for name in OF_THE_SMOOTHER}))
+        return smoother_for(Spec.of(model, **{name: self[name] for name in OF_THE_SMOOTHER}))

@@ -1,20 +1,25 @@
 """A sensor over time."""
 
+import ctypes
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from operator import attrgetter
 from threading import RLock
 from types import MethodType
 from typing import Any, Self
 
 import numpy as np
 
-from streamkern.core.adaptive.learning import Tracker
+from streamkern.core.adaptive.state import Tracker
+from streamkern.core.adaptive.tracker import CODE, restart
 from streamkern.core.blocks import Block
 from streamkern.core.jit import entry
-from streamkern.core.rules import answers, journal, steps, surprise
+from streamkern.core.rules import answers, description, journal, steps, surprise
 from streamkern.core.rules.state import ALL, JOURNAL, NONE_DUE, NOT_WHOLE, PAUSED, Rules
+from streamkern.core.sensor.pace import SURE
 from streamkern.core.statuses import MISSING, STEP
 from streamkern.declarations.estimates import COMPUTED, STATUSES, Estimate
+from streamkern.declarations.sensors import HEALTHS, KINDS
 from streamkern.models.clock import Clock
 from streamkern.models.features import as_float
 from streamkern.models.model import SLICE_MICROSECONDS, Cost, Model, Undo, slice_rows, undone_on_error
@@ -27,6 +32,8 @@ from streamkern.stored import envelope
 _FLOAT, _INT = np.float64, np.int64
 _LEAST, _MOST = -(2**62), 2**62  # whole times within these need no closer look
 _QUEUED_AT_ONCE = 2048  # rows, with a lag
+_SILENT_GAPS, _SILENT_PAUSES = 10, 3
+_computed = attrgetter(*COMPUTED)
 _OWN_BYTES = 25_000
 _estimate: Callable[[Any], Estimate] = MethodType(tuple.__new__, Estimate)  # from a tuple, in half the time
 
@@ -47,6 +54,12 @@ class Smoother:
         Whether to doubt spikes and jump at steps. If not, every reading is believed.
     wrap
         The period of a value that goes round, such as 360 for a bearing in degrees.
+    kind
+        "level", "counter", "amount" or "held", where the readings cannot show it.
+    bounds
+        `(low, high)`, either of which may be None. Readings outside are outliers, and estimates stay inside.
+    missing
+        Values that stand for no reading, such as `[85, -127]`.
 
     Examples
     --------
@@ -69,11 +82,21 @@ class Smoother:
     _plain_step: Callable[..., Any] | None  # the step, once they need not even that
 
     def __init__(
-        self, model: Model | None = None, *, lag: int = 0, robust: bool = True, wrap: float | None = None
+        self,
+        model: Model | None = None,
+        *,
+        lag: int = 0,
+        robust: bool = True,
+        wrap: float | None = None,
+        kind: str = "auto",
+        bounds: tuple[float | None, float | None] | None = None,
+        missing: Iterable[float] = (),
     ) -> None:
         if isinstance(lag, str) and lag == "all":
             raise ValueError('lag="all" needs the whole stream at once: use streamkern.smooth')
-        self._begin(Spec.of(model, lag=lag, robust=robust, wrap=wrap), None)
+        self._begin(
+            Spec.of(model, lag=lag, robust=robust, wrap=wrap, kind=kind, bounds=bounds, missing=missing), None
+        )
 
     def update(self, time: Any, value: Any) -> Any:
         """Take a reading and return its `Estimate`. With a lag: of the reading `lag` back, None at first."""
@@ -89,10 +112,10 @@ class Smoother:
                     or ((kind is int or kind is _INT) and _LEAST < time < _MOST)
                 )
             ):
-                smooth, std, slope, code = step(self._address, self._state.address, time, value)
-                if code >= 0:
-                    return _estimate((time, value, smooth, std, slope, STATUSES[code]))
-                if code == PAUSED:
+                found = step(self._address, self._state.address, time, value, time, value, Estimate, STATUSES)
+                if type(found) is Estimate:
+                    return found
+                if found == PAUSED:
                     self._maintain()
             number = value if type(value) is float or type(value) is _FLOAT else as_float(value, "value")
             clock = self._clock or Clock.starting_at(time)
@@ -103,11 +126,11 @@ class Smoother:
             step = self._step or self._load_step()
             if self._lag:
                 return self._update_lagged(step, clock, time, offset, number, stamp)
-            smooth, std, slope, code = step(self._address, self._state.address, offset, number)
-            if code == PAUSED:
-                self._maintain()
-                smooth, std, slope, code = step(self._address, self._state.address, offset, number)
-            return _estimate((time, value, smooth, std, slope, STATUSES[code]))
+            found = step(self._address, self._state.address, offset, number, time, value, Estimate, STATUSES)
+            if type(found) is Estimate:
+                return found
+            self._maintain()
+            return step(self._address, self._state.address, offset, number, time, value, Estimate, STATUSES)
         finally:
             self.lock.release()
 
@@ -138,7 +161,7 @@ class Smoother:
             offset, _ = (self._clock or Clock.starting_at(time)).read(time)
             state = self._state
             smooth, std, slope, code = entry(answers.answer, state.head)(
-                self._address, state.address, offset, MISSING
+                self._address, state.address, offset, MISSING, ALL
             )
         return _estimate((time, math.nan, smooth, std, slope, STATUSES[code]))
 
@@ -155,8 +178,20 @@ class Smoother:
     def doubted(self) -> bool:
         """Whether the latest reading is a jump that is not believed yet."""
         with self.lock:
-            gate = self._tracker().gate
-            return gate.run.length > 0 and not gate.followed and not self._block.head.leap.held
+            rules = self._block.head
+            return self._tracker().doubted > 0 and rules.outcome != CODE and not rules.leapt
+
+    def describe(self) -> dict[str, Any]:
+        """What the readings have shown: `kind`, `noise`, `usual_gap`, `periods` and `health`."""
+        with self.lock:
+            kind, noise, health = self._call(description.describe)
+            return {
+                "kind": list(KINDS)[kind],
+                "noise": noise,
+                "usual_gap": self.usual_gap,
+                "periods": [],
+                "health": HEALTHS[health],
+            }
 
     def believe(self) -> Estimate:
         """Accept the `doubted` jump, for a sensor that reports only on change, and estimate it anew."""
@@ -167,7 +202,7 @@ class Smoother:
             time, raw = float(latest["time"]), float(latest["value"])
             self._call(steps.believe)
             self._maintain()
-            smooth, std, slope, code = self._call(answers.answer, time, STEP)
+            smooth, std, slope, code = self._call(answers.answer, time, STEP, ALL)
             return Estimate(self._clock.time_at(time), raw, smooth, std, slope, STATUSES[code])
 
     @property
@@ -189,6 +224,19 @@ class Smoother:
     @property
     def wrap(self) -> float | None:
         return self.spec.settings["wrap"]  # type: ignore[no-any-return]
+
+    @property
+    def kind(self) -> str:
+        """As it was given. `describe` has the one that the readings show."""
+        return str(self.spec.settings["kind"])
+
+    @property
+    def bounds(self) -> tuple[float | None, float | None] | None:
+        return self.spec.settings["bounds"]  # type: ignore[no-any-return]
+
+    @property
+    def missing(self) -> tuple[float, ...]:
+        return tuple(self.spec.settings["missing"])
 
     @property
     def readings(self) -> int:
@@ -214,7 +262,13 @@ class Smoother:
     def prepare(self) -> None:
         """Compile, or load from the cache, all that this Smoother can need, so that no later call waits."""
         entry(steps.step_lagged if self._lag else steps.step, self._state.head)
-        for function in steps.step_rows, steps.believe, answers.answer, answers.settle_some:
+        for function in (
+            steps.step_rows,
+            steps.believe,
+            answers.answer,
+            answers.settle_some,
+            description.describe,
+        ):
             entry(function, self._state.head)
         entry(journal.restore)
         self._state.prepare()
@@ -225,7 +279,7 @@ class Smoother:
             parts = {
                 "settings.json": self.spec.text,
                 "clock.json": b'{"calendar":%d,"origin":%d}' % self._clock if self._clock else b"null",
-                "rules.block": memory.save(self._block, self.spec.from_tracker),
+                "rules.block": memory.save(self._block, self.spec.tracked),
                 **self._state.save(),
             }
         return envelope.pack("Smoother", parts)
@@ -235,7 +289,7 @@ class Smoother:
         """The Smoother that `to_bytes` saved: to the bit, if this release saved it."""
         parts = envelope.unpack(data, "Smoother")
         self, spec = object.__new__(cls), Spec.saved(bytes(parts["settings.json"]))
-        self._start(spec, memory.load(parts["rules.block"], spec.lag, spec.from_tracker, spec.write))
+        self._start(spec, memory.load(parts["rules.block"], spec.lag, spec.tracked, spec.write))
         self._state.load(parts)
         self._set_clock(Clock.saved(envelope.json_value(parts["clock.json"])))
         entry(journal.restore)(self._address)
@@ -253,10 +307,15 @@ class Smoother:
 
     @classmethod
     def of(cls, spec: Spec, clock: Clock | None = None) -> Self:
-        """One whose lag may be "all", in which case `flush` gives every estimate."""
         self = object.__new__(cls)
         self._begin(spec, clock)
         return self
+
+    def is_silent(self, waited: float) -> bool:
+        """Whether it has waited for far longer than it ever paused. A held value is never overdue."""
+        pace = self._tracker().pace
+        longest = max(_SILENT_GAPS * pace.usual, _SILENT_PAUSES * pace.longest)
+        return pace.gaps >= SURE and waited > longest and self.describe()["kind"] != "held"
 
     def full_cost(self) -> Cost:
         cost = self._state.full_cost()
@@ -313,20 +372,31 @@ class Smoother:
 
         return undo
 
+    def start_again(self) -> bool:
+        """Forget the readings but not what the jumps among them proved to be, if there were several."""
+        known = self._block.raw("tracker")
+        if not self._tracker().excursions.lengths[1]:
+            return False
+        entry(restart)(ctypes.addressof(ctypes.c_char.from_buffer(known)))
+        self._begin(self.spec, self._clock)
+        self._block.raw("tracker")[:] = self._block.raw("checkpoint")[:] = known
+        return True
+
     def peek(self, time: Any, value: float) -> Any:
         """Without a lag: the computed fields that `update` would give. The caller must hold a lock."""
         if self._clock is not None:
             rules, model = self._block.memory, self._state.block.memory
             before = rules.tobytes(), model.tobytes()
             try:
-                *numbers, code = self._call(steps.step, self._clock.read(time)[0], value)
+                found = self._call(
+                    steps.step, self._clock.read(time)[0], value, time, value, Estimate, STATUSES
+                )
             finally:
                 rules[:], model[:] = before
-            if code != PAUSED:
-                return numbers
+            if type(found) is Estimate:
+                return _computed(found)
         # Starting a clock, growing and tuning change more than the blocks.
-        estimate = self.copy().update(time, value)
-        return [getattr(estimate, name) for name in COMPUTED]
+        return _computed(self.copy().update(time, value))
 
     def surprise(self, time: Any, value: float) -> float:
         """The share of ordinary readings that lie nearer the forecast. The caller must hold a lock."""
@@ -364,7 +434,7 @@ class Smoother:
         self._block, self._address = block, block.address
 
     def _make_room(self, rows: int) -> None:
-        self._use(memory.with_room(self._block, rows, self.spec.from_tracker))
+        self._use(memory.with_room(self._block, rows, self.spec.tracked))
 
     def _set_clock(self, clock: Clock | None) -> None:
         self._clock = clock

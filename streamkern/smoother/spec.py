@@ -1,13 +1,17 @@
 """A Smoother's settings as saved state holds them: plain data, with every duration in numbers."""
 
 import functools
+import math
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from streamkern import kernels
 from streamkern.core.blocks import Block
 from streamkern.core.rules.state import ALL, Rules
 from streamkern.declarations.models import DEFAULT_METHOD, METHODS
+from streamkern.declarations.sensors import KINDS, MOST_CODES
 from streamkern.declarations.settings import OF_THE_SMOOTHER, SETTINGS, known
 from streamkern.declarations.times import seconds
 from streamkern.models.features import per_feature
@@ -26,7 +30,7 @@ class Spec:
     settings: Plain  # the Smoother's own, and the model's under "model"
     model: Model  # which learns nothing
     lag: int
-    from_tracker: bool
+    tracked: bool  # whether the tracker runs
 
     @staticmethod
     def of(model: Model | None, **own: Any) -> "Spec":
@@ -41,7 +45,10 @@ class Spec:
         model = _build(given.pop("model"))
         own = _checked(known(given, OF_THE_SMOOTHER))
         lag = ALL if own["lag"] == "all" else own["lag"]
-        return Spec({"model": _describe(model)} | own, model, lag, model.new_state().answers_from_tracker)
+        tracked = (
+            model.new_state().answers_from_tracker or own["robust"] or own["kind"] not in ("auto", "level")
+        )
+        return Spec({"model": _describe(model)} | own, model, lag, tracked)
 
     @functools.cached_property
     def text(self) -> bytes:
@@ -50,14 +57,24 @@ class Spec:
     @functools.cached_property
     def blank(self) -> Block[Rules]:
         """The rules before any reading, to be copied."""
-        block = memory.new_block(self.lag, self.from_tracker, 1 if self.lag == ALL else self.lag + 1)
+        block = memory.new_block(self.lag, self.tracked, 1 if self.lag == ALL else self.lag + 1)
         self.write(block)
         return block
 
     def write(self, block: Block[Rules]) -> None:
         """Give compiled code the settings that it knows: each field of `Options` is the one of its name."""
         rules, settings = block.head, self.settings["model"] | self.settings
-        rules.lag, rules.tracked = self.lag, settings["robust"] or self.from_tracker
+        rules.lag, rules.tracked = self.lag, self.tracked
+        low, high = settings["bounds"] or (None, None)
+        with np.errstate(over="ignore"):  # a code may have been stored in single precision
+            codes = [*settings["missing"], *np.array(settings["missing"], "f4").tolist()]
+        settings |= {
+            "kind": list(KINDS).index(settings["kind"]),
+            "lowest": -math.inf if low is None else low,
+            "highest": math.inf if high is None else high,
+            "has_codes": len(codes),
+            "codes": (*codes, *[math.inf] * (2 * MOST_CODES - len(codes))),
+        }
         for name in type(rules.options).__annotations__:
             setattr(rules.options, name, settings.get(name) or 0)
 

@@ -19,6 +19,7 @@ from types import ModuleType
 from typing import Any
 
 from streamkern.stored import layouts
+from streamkern.stored.bank_to_network import to_version_3
 
 Part = bytes | memoryview
 Parts = dict[str, Part]
@@ -42,7 +43,7 @@ def _to_version_2(kind: str, parts: dict[str, Any]) -> None:
 
 
 # The step from each version to the next, from version 1 on. To add one is to raise the version.
-STEPS: list[Callable[[str, dict[str, Any]], None]] = [_to_version_2]
+STEPS: list[Callable[[str, dict[str, Any]], None]] = [_to_version_2, to_version_3]
 VERSION = len(STEPS) + 1
 
 # What takes the service's database from a version to the next, where its tables change.

@@ -18,6 +18,7 @@ FIELDS = ["stream", "time", "raw", "smooth", "std", "slope", "status"]
         ([], dict),
         (["--timescale", "30min", "--no-robust"], lambda: {"model": sk.Adaptive("30min"), "robust": False}),
         (["--lag", 5], lambda: {"lag": 5}),
+        (["--kind", "amount", "--bounds", "temp=:21"], lambda: {"kind": "amount", "bounds": (None, 21)}),
         (["--lag", "all", "--wrap", 360], lambda: {"lag": "all", "wrap": 360}),
         (
             ["--method", "nw", "--bandwidth", "10min", "--degree", 1, "--window", 50],
@@ -32,6 +33,16 @@ def test_estimates_are_the_librarys_to_the_bit(replay, noisy, options, make):
     for field in ("raw", "smooth", "std", "slope"):
         np.testing.assert_array_equal(result.column(field), getattr(expected, field))
     assert [record["status"] for record in result.records] == list(expected.status)
+
+
+def test_codes_for_one_column_and_what_the_summary_finds(replay):
+    rng = np.random.default_rng(0)
+    rows = [f"{k},{20 + rng.normal() if k < 70 else 85 * (k % 2)},{k * k},0" for k in range(100)]
+    Path("own.csv").write_text("\n".join(["time,temp,meter,valve", *rows]))
+    result = replay("own.csv", "--missing", "temp=85", "--missing", "temp=0")
+    assert [record["stream"] for record in result.records if record["status"] == "missing"] == ["temp"] * 30
+    assert "faulty at the end" in result.err
+    assert "taken as counter" in result.err
 
 
 def test_one_record_a_reading_in_input_order(replay, noisy):

@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from streamkern.service.client import Client, ServiceError
 from streamkern.smoother.settings import Settings
 
-from .harness import FIELDS, START, command, environment, free_port, library, numbers, signal
+from .harness import FIELDS, START, command, environment, eventually, free_port, library, numbers, signal
 
 
 def test_every_shape_of_request_gives_the_librarys_estimates(server, name):
@@ -137,7 +137,29 @@ def test_predict_is_the_librarys_and_changes_nothing(server, name):
     assert numbers(server.estimates(name)) == library(times, values)
 
 
-@pytest.mark.parametrize("path", ["/v1/estimates?stream=no", "/v1/predict?stream=no", "/v1/streams/no"])
+def test_what_a_sensor_is_reaches_its_smoother(server, name):
+    settings = {"kind": "amount", "bounds": [None, 100], "missing": [85, -127]}
+    assert (
+        server.http.put(f"/v1/streams/{name}", json=settings).json()["settings"].items() >= settings.items()
+    )
+    server.send(name, list(range(START, START + 4)), [1, 85, 101, 0])
+    assert [record["status"] for record in server.estimates(name)] == ["ok", "missing", "outlier", "ok"]
+    assert server.http.put(f"/v1/streams/{name}", json={"bounds": [5, 1]}).status_code == 400
+
+
+def test_a_description_and_a_silent_stream(server, name):
+    def describe():
+        return server.http.get("/v1/describe", params={"stream": name}).json()
+
+    server.send(name, [START], [20])
+    assert describe() == {"kind": "level", "noise": None, "usual_gap": None, "periods": [], "health": "ok"}
+    server.send(name, (START + np.arange(1, 20) / 64).tolist(), signal(19)[1])
+    eventually(lambda: describe()["health"] == "silent")
+
+
+@pytest.mark.parametrize(
+    "path", ["/v1/estimates?stream=no", "/v1/predict?stream=no", "/v1/describe?stream=no", "/v1/streams/no"]
+)
 def test_an_unknown_stream_is_404(server, path):
     assert server.http.get(path).status_code == 404
 

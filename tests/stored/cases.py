@@ -4,8 +4,10 @@ A sample is never made again, so a case must not change. A new case needs a new 
 """
 
 import asyncio
+import hashlib
 import math
 from datetime import timedelta
+from importlib.resources import files
 
 import numpy as np
 
@@ -19,6 +21,7 @@ CALENDAR = np.datetime64("2027-01-02T00:00:00") + 7 * TICKS
 VALUES = 100 + 9 * np.sin(TICKS / 15) + np.sin(TICKS**2.0)
 VALUES[[70, 120, 170]] = 160, np.nan, 9000
 MATURE = 150
+NOISE = 0.7  # the standard deviation of sin(TICKS²)
 
 MODELS = {
     "auto": lambda: None,
@@ -58,6 +61,11 @@ SMOOTHERS = {
     "leap held": (sk.Smoother(), TICKS + 10**6 * (TICKS >= MATURE - 1), VALUES, MATURE),
     "leap held, lagged": (sk.Smoother(lag=4), TICKS + 10**6 * (TICKS >= MATURE - 1), VALUES, MATURE),
 }
+
+
+def weights():
+    """Names the default model's present weights."""
+    return hashlib.sha256((files("streamkern") / "core/adaptive/weights.npy").read_bytes()).hexdigest()
 
 
 def smoother(case):

@@ -19,6 +19,7 @@ from . import cases
 
 
 def samples(folder):
+    yield "weights", cases.weights()
     streams = Streams(sk.Smoother)
     for case in cases.SMOOTHERS:
         streams[case] = cases.smoother(case)

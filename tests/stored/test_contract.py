@@ -19,8 +19,8 @@ ROOT = Path(__file__).parents[2]
 EDITS = [
     # Fields: added to two structs, and swapped in a third.
     ("core/window.py", r"(    limit: int\n)", r"    added: float\n\1"),
-    ("core/adaptive/learning.py", r"(class Tracker\(Struct\):\n)", r"\1    added: int\n"),
-    ("core/adaptive/bank.py", r"(    level: float\n)(    slope: float\n)", r"\2\1"),
+    ("core/adaptive/state.py", r"(class Tracker\(Struct\):\n)", r"\1    added: int\n"),
+    ("core/adaptive/kalman.py", r"(    level: float\n)(    slope: float\n)", r"\2\1"),
     # A setting of the Smoother, and one of a new model.
     (
         "declarations/settings.py",

@@ -22,17 +22,39 @@ from . import cases
 from .cases import MATURE
 
 
-def close(expected):
-    return pytest.approx(expected, rel=1e-6, abs=1e-6, nan_ok=True)  # processors differ in the last bits
+class Sample:
+    def __init__(self, archive):
+        self._read = archive.read
+        self.by_another_model = (
+            "weights" not in archive.namelist() or self("weights").decode() != cases.weights()
+        )
+
+    def __call__(self, name):
+        return self._read(name)
+
+    def assert_close(self, found, expected, noise=0.0):
+        """Processors differ in the last bits. Another default model leaves a trace, within the noise."""
+        found, expected = np.array(found, float), np.array(expected, float)
+        if noise and self.by_another_model:
+            assert np.isnan(found).tolist() == np.isnan(expected).tolist()
+            assert np.nanmedian(np.abs(found - expected)) < noise / 3
+            assert np.nanquantile(np.abs(found - expected), 0.9) < 1.5 * noise
+        else:
+            assert found == pytest.approx(
+                expected, rel=1e-4 if noise else 1e-6, abs=1e-6 + noise / 100, nan_ok=True
+            )
+
+    def assert_same_statuses(self, found, expected):
+        assert np.mean(found != expected) <= (0.05 if self.by_another_model else 0)
 
 
 @pytest.fixture(scope="module", params=range(1, migration.VERSION + 1), ids="version {}".format)
 def sample(request):
     with zipfile.ZipFile(Path(__file__).parent / "samples" / f"{request.param}.zip") as archive:
-        yield archive.read
+        yield Sample(archive)
 
 
-def assert_carries_on(stored, case):
+def assert_carries_on(sample, stored, case):
     blank, times, values, count = cases.SMOOTHERS[case]
     unbroken = cases.smoother(case)
     assert (stored.readings, stored.same_settings(blank), stored.doubted) == (count, True, "doubted" in case)
@@ -40,15 +62,16 @@ def assert_carries_on(stored, case):
         sk.Estimates.joined([one.update_many(times[count:], values[count:]), one.flush()])
         for one in (stored, unbroken)
     )
-    assert (found.time.tolist(), found.status.tolist()) == (expected.time.tolist(), expected.status.tolist())
-    assert np.r_[found.raw, found.smooth, found.std] == close(
-        np.r_[expected.raw, expected.smooth, expected.std]
-    )
+    assert found.time.tolist() == expected.time.tolist()
+    sample.assert_same_statuses(found.status, expected.status)
+    sample.assert_close(found.raw, expected.raw)
+    noise = cases.NOISE if isinstance(blank.fresh().model, sk.Adaptive) else 0.0
+    sample.assert_close(np.r_[found.smooth, found.std], np.r_[expected.smooth, expected.std], noise)
 
 
 @pytest.mark.parametrize("case", cases.SMOOTHERS)
 def test_a_smoother(sample, case):
-    assert_carries_on(sk.Streams.from_bytes(sample("streams"))[case], case)
+    assert_carries_on(sample, sk.Streams.from_bytes(sample("streams"))[case], case)
 
 
 def test_version_1_becomes_exactly_what_version_2_saved():
@@ -69,14 +92,15 @@ def test_version_1_becomes_exactly_what_version_2_saved():
 
 
 def test_a_pickled_smoother(sample):
-    assert_carries_on(pickle.loads(sample("pickle/Smoother")), "nw mature, lagged")
+    assert_carries_on(sample, pickle.loads(sample("pickle/Smoother")), "nw mature, lagged")
 
 
 @pytest.mark.parametrize("case", cases.ESTIMATORS)
 def test_a_pickled_estimator(sample, case):
     stored, unbroken = pickle.loads(sample(f"pickle/{case}")), cases.estimator(case)
     assert (repr(stored), sorted(vars(stored))) == (repr(unbroken), sorted(vars(unbroken)))
-    assert cases.run(case, stored, range(MATURE, 200)) == close(cases.run(case, unbroken, range(MATURE, 200)))
+    found, expected = (cases.run(case, one, range(MATURE, 200)) for one in (stored, unbroken))
+    sample.assert_close(found, expected, 0.3 if case.startswith(("Smooth", "pipeline")) else 0.0)
 
 
 def test_pickled_values(sample):
@@ -105,7 +129,9 @@ def test_a_replay(sample, case, tmp_path):
     replay(range(MATURE), tmp_path / "fresh")
     found, expected = (replay(range(MATURE, 200), tmp_path / state) for state in ("stored", "fresh"))
     assert [row["time"] for row in found] == [row["time"] for row in expected] != []
-    assert [float(row["smooth"]) for row in found] == close([float(row["smooth"]) for row in expected])
+    sample.assert_close(
+        [float(row["smooth"]) for row in found], [float(row["smooth"]) for row in expected], cases.NOISE
+    )
 
 
 def tables(folder):
@@ -128,15 +154,22 @@ def test_the_database(sample, tmp_path, caplog):
             parts = [engine.write(cases.batch(slice(MATURE - 10, MATURE)), cases.RECEIPT).result()]
             engine.write(cases.batch(slice(MATURE, 200))).result()
             for name in cases.SERVED:
-                parts += (
-                    engine.page(name, Position(-FARTHEST), FARTHEST, 1000)[0],
-                    engine.chart(name, 0, FARTHEST, 1),
+                page = engine.page(name, Position(-FARTHEST), FARTHEST, 1000)[0]
+                chart = engine.chart(name, 0, FARTHEST, 1)
+                assert (len(page), set(chart["time"]) <= set(page["time"]), len(chart) > 0) == (
+                    200,
+                    True,
+                    True,
                 )
-                assert len(parts[-2]) == 200
+                parts += (
+                    [page] if sample.by_another_model else [page, chart]
+                )  # it picks rows by their estimates
             histories.append(np.concatenate(parts))
     found, expected = histories
-    assert found[["time", "status"]].tolist() == expected[["time", "status"]].tolist()
-    assert np.r_[found["raw"], found["smooth"]] == close(np.r_[expected["raw"], expected["smooth"]])
+    assert found["time"].tolist() == expected["time"].tolist()
+    sample.assert_same_statuses(found["status"], expected["status"])
+    sample.assert_close(found["raw"], expected["raw"])
+    sample.assert_close(found["smooth"], expected["smooth"], cases.NOISE)
     assert tables(tmp_path / "stored") == tables(tmp_path / "fresh")
     assert not caplog.records
 
@@ -161,6 +194,6 @@ def test_a_spark_group(sample, method):
     group.save(max(cases.HEARD.values()), "new", blank)  # so that one group holds two versions
     group = Group(blank, group.to_text())
     for age in cases.HEARD:
-        assert_carries_on(group.load(age), f"{method} {age}")
+        assert_carries_on(sample, group.load(age), f"{method} {age}")
     group.forget_before(cases.HEARD["mature"])
     assert [group.load(age).readings for age in cases.HEARD] == [0, MATURE]

@@ -27,7 +27,7 @@ def restart(sums):
 
 @interface.predict.register(Sums)
 def predict(sums, rules, time):
-    noise = rules.tracker[0].noise.variance
+    noise = rules.tracker[0].noise ** 2
     return sums.offset + sums.total / sums.count, noise / sums.count, 0.0, noise
 
 

@@ -1,1 +1,1 @@
-"""The compiled parts of the Adaptive model: what it learns of a sensor, and its bank of filters."""
+"""The default model: a state-space Gaussian process whose variances a small network sets."""

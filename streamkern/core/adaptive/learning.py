@@ -1,169 +1,190 @@
-"""What the Adaptive model keeps, and how it learns a reading that it believes."""
+"""A reading that is news, through the two networks and the filter."""
 
 import math
 
-from streamkern.core.adaptive import bank, members, noise, repeats
-from streamkern.core.adaptive.bank import Bank, Belief
-from streamkern.core.adaptive.beliefs import Trail
-from streamkern.core.adaptive.gate import Gate
-from streamkern.core.adaptive.noise import Noise, Pace
-from streamkern.core.adaptive.repeats import Repeats
-from streamkern.core.jit import compiled, inlined
-from streamkern.core.packs import Pack, total
-from streamkern.core.structs import Struct, copy_struct, struct
+from streamkern.core.adaptive import excursions, habits, inputs, kalman, steering, timescale, verdicts
+from streamkern.core.adaptive.kalman import Dynamics
+from streamkern.core.adaptive.network import Layers, Weights, remember, steer
+from streamkern.core.adaptive.outlook import variance_ahead
+from streamkern.core.adaptive.showing import show
+from streamkern.core.adaptive.state import Tracker
+from streamkern.core.adaptive.steering import BAND, HINDSIGHT_BAND, NOISE
+from streamkern.core.adaptive.trail import Trail
+from streamkern.core.adaptive.verdicts import FAR, NEW_LEVEL, SUDDEN
+from streamkern.core.jit import inlined
+from streamkern.core.packs import LANES, Pack, lane, lane_numbers, least, shifted, sunk, where, zeros
+from streamkern.core.sensor import kind, repeats
+from streamkern.core.sensor.options import HELD, Options
+from streamkern.core.sensor.pace import keep_pace
+from streamkern.core.singles import exp2
+from streamkern.core.structs import local
 
-FAR = 16.0  # a squared distance from the forecast, in its variances
-WARM_UP = 5  # readings that are taken as they are, since the noise is not known yet
-_SURGE = 36.0  # a squared distance, in noise variances, that the next reading may carry on from
+_FINEST = 1 / 256  # the least noise, in quanta; and the most that the noise can change at one reading
+_DIGITS = 1e-14  # the least noise, over the level
+_DROPOUT, _SILENCE, _LONGEST_SPAN = 2.0, 10.0, 1e4  # usual gaps
+_FORECAST_MEMORY, _NOISE_MEMORY = 32.0, 512.0  # readings
+_STEADY = 1.25  # the most by which the reported noise differs from the latest
+_CYCLIC = 0.75  # of the distance between neighbours: readings further apart that are so close show a cycle
+_TO_DEVIATION = math.sqrt(math.pi) / 2  # from the mean distance between two readings
+_MARK = 3.0  # how a glitch is shown to the steerer
 
-
-@struct
-class Options(Struct):
-    robust: int
-    wrap: float  # 0 for none
-    timescale: float  # 0 for none
-
-
-@struct
-class Tracker(Struct):
-    bank: Bank
-    gate: Gate
-    noise: Noise
-    pace: Pace
-    repeats: Repeats
-    belief: Belief
-    beliefs: int  # put on the trail so far
-    readings: int
-    time: float  # of the latest reading that was news
-    deviation: float  # the bank's unit of value
-    unit: float  # and of time, which is infinite until the clock has moved
-    agitation: float  # recent squared errors beyond the noise, which widen the gate
-    lowest: float  # of the levels believed
-    highest: float
-    surge: float  # the last reading's offset from its forecast if that was large; else 0
-    unbroken: int  # whether the reading before this one was learnt
+_dynamics = local(Dynamics)
 
 
 @inlined
-def crowd_of(tracker: Tracker, options: Options) -> float:
-    """Readings that count as one: about a third of a timescale's, or 1 if it makes no difference."""
-    usual = tracker.pace.usual
-    return min((options.timescale / usual + 1) / 3, 1e9) if options.timescale > 2 * usual > 0 else 1.0
+def _push(tracker: Tracker, options: Options, time: float, value: float) -> None:
+    recent, pace = tracker.recent, tracker.pace
+    gap = time - lane(recent.times, 0)
+    passed = keep_pace(pace, gap) if tracker.count else 0.0
+    span = min(passed / pace.usual, _LONGEST_SPAN) if gap > 0.0 else 1.0
+    if span > _SILENCE and not pace.routine:
+        hurried = lane(recent.spans, 0) < 1.0
+        kind.note_silence(tracker.traits, hurried and tracker.excursions.is_open != 0 and not tracker.doubted)
+    recent.times, recent.values = shifted(recent.times, time), shifted(recent.values, value)
+    recent.gaps, recent.spans = shifted(recent.gaps, span * pace.usual), shifted(recent.spans, span)
+    shown = value if options.kind == HELD else repeats.unrounded(tracker.repeats, time)
+    shown = (
+        min(shown, value) if value >= tracker.traits.highest else shown
+    )  # lest a climb that stops fall back
+    tracker.unrounded, tracker.count = shifted(tracker.unrounded, shown), tracker.count + 1
+    tracker.habits.count += 1.0
 
 
 @inlined
-def white_noise(tracker: Tracker) -> float:
-    gauge = tracker.noise
-    variance = gauge.unrepeated if noise.has_cycle(gauge) else gauge.variance
-    return max(variance, repeats.rounding_variance(tracker.repeats))
+def _choose_unit(tracker: Tracker, largest_change: float, repeating: bool) -> None:
+    """The network's own estimate of the noise, within what the readings allow."""
+    noise = 0.5 * largest_change if tracker.habits.count == 2.0 else tracker.noise
+    if tracker.habits.recent_glitches > 0.5:  # what most readings do is noise
+        noise = max(noise, 0.25 * largest_change)
+    noise = noise if repeating or tracker.count == 1 else min(noise, largest_change)
+    least_noise = max(_FINEST * tracker.repeats.quantum, _DIGITS * abs(tracker.posterior.level), 1e-100)
+    tracker.unit = max(noise, least_noise)
 
 
 @inlined
-def _measure(tracker: Tracker, timescale: float, time: float, value: float) -> None:
-    """Feed the noise estimate. With a timescale it sees readings unevenly, about half of it apart."""
-    gauge, before = tracker.noise, tracker.noise.variance
-    if time - gauge.time >= timescale * (0.25 + (gauge.readings * 5 & 7) / 16) or timescale == 0.0:
-        noise.observe(gauge, time, value)
-    if timescale and gauge.readings <= WARM_UP:  # until then, the spread so far stands in
-        offset = value - tracker.belief.level
-        gauge.variance = max(gauge.variance, before, 0.25 * offset * offset)
-    if timescale:  # readings so sparse and uneven show no cycle
-        gauge.unrepeated = 0.0
+def _least_step(tracker: Tracker, far: float) -> float:
+    """A step is far from the forecast, and sudden. It takes more at the start, and after a dropout."""
+    size = max(far, SUDDEN * lane(tracker.habits.variogram, 0)) * (1.0 + LANES / tracker.count)
+    if lane(tracker.recent.spans, 0) > _DROPOUT:
+        size += 2.0 * FAR * math.sqrt(variance_ahead(tracker, lane(tracker.recent.gaps, 0)))
+    return size
 
 
 @inlined
-def _start_at(tracker: Tracker, value: float, crowd: float, by_unit: float) -> None:
-    belief = tracker.belief
-    bank.start(tracker.bank, crowd)
-    belief.level, belief.slope, belief.level_variance = value, 0.0, white_noise(tracker)
-    belief.covariance, belief.slope_variance, belief.slope_diffusion = 0.0, 0.0, 0.0
-    belief.level_diffusion, belief.doubt, tracker.agitation = white_noise(tracker) * by_unit, 0.0, 0.0
+def _consult(tracker: Tracker, weights: Weights, layers: Layers, forecast: float, changes: Pack) -> Pack:
+    """The steerer's outputs. It sees a glitch only as a mark."""
+    recent, seen = tracker.recent, layers.inputs
+    from_forecast, marks = inputs.distances(tracker, forecast, tracker.slope), zeros()
+    if verdicts.is_in_question(tracker):
+        verdicts.review(tracker, weights, layers, from_forecast, changes)
+        marks = where(recent.verdicts > 0.0, _MARK, 0.0)
+        from_forecast = where(marks > 0.0, 0.0, from_forecast)
+        changes = where(marks + sunk(marks) > 0.0, 0.0, changes)
+    tracker.doubted = tracker.doubted + 1 if lane(recent.verdicts, 0) > 0.0 else 0
+    seen.curve, seen.habits = inputs.curve(tracker, from_forecast, changes), inputs.roughness(tracker, marks)
+    return steer(weights, layers, tracker.memory)
 
 
 @inlined
-def _believe(
-    tracker: Tracker, found: tuple[float, float, float, float, float], deviation: float, by_unit: float
+def _keep_for_forecasts(tracker: Tracker, others: Pack, moved: float, turned: float) -> None:
+    """A filter's corrections to level and slope are, on average, as large as the changes in them."""
+    fading, by_span = (
+        1.0 / min(tracker.count, _FORECAST_MEMORY),
+        1.0 / max(lane(tracker.recent.spans, 0), 1.0),
+    )
+    tracker.diffusion += fading * (moved * moved * by_span - tracker.diffusion)
+    tracker.drift += fading * (turned * turned * by_span - tracker.drift)
+    tracker.band = lane(others, BAND)
+    if tracker.repeats.run == 0.0:
+        variance = tracker.posterior.level_variance * tracker.band
+        tracker.live_variance += (variance - tracker.live_variance) * (1 / LANES)
+
+
+@inlined
+def _least_band(tracker: Tracker, noise: float) -> float:
+    """A short cycle shows its noise from turn to turn, and the newest reading brings its share of that."""
+    variogram = tracker.habits.variogram
+    closest = least(variogram)
+    if closest >= _CYCLIC * lane(variogram, 0) or tracker.habits.count < _FORECAST_MEMORY:
+        return 0.0
+    ratio = _TO_DEVIATION * closest / noise
+    return float(tracker.posterior.level_variance * ratio * ratio)
+
+
+@inlined
+def _complete_points(tracker: Tracker, options: Options, trail: Trail, band: float) -> None:
+    """Add to what the filter has written, and take what lasts from the oldest reading."""
+    recent, traits, points, mask = tracker.recent, tracker.traits, trail.points, trail.mask
+    newest, unit = tracker.count - 1, tracker.unit
+    for age in range(LANES):
+        point = points[(newest - age) & mask]
+        point.time, point.far = lane(recent.times, age), max(lane(recent.fars, age), unit)
+        point.shown, point.band = math.nan, band
+    tracker.shown, lasts = math.nan, lane(recent.verdicts, LANES - 1) <= 0.0
+    if kind.is_exact(traits, options):
+        show(tracker, options, trail)
+    elif lasts:
+        tracker.shown_before = lane(tracker.unrounded, LANES - 1)
+    if lasts:
+        value = lane(recent.values, LANES - 1)
+        traits.lowest, traits.highest = min(traits.lowest, value), max(traits.highest, value)
+
+
+@inlined
+def learn(
+    tracker: Tracker,
+    options: Options,
+    weights: Weights,
+    layers: Layers,
+    trail: Trail,
+    time: float,
+    value: float,
 ) -> None:
-    """Put what the bank found into the sensor's units."""
-    belief, weight, rate, variance = (
-        tracker.belief,
-        tracker.bank.weight,
-        deviation * by_unit,
-        deviation * deviation,
+    recent, posterior = tracker.recent, tracker.posterior
+    tied, earlier, was_believed = time == lane(recent.times, 0), recent.values, tracker.doubted == 0
+    _push(tracker, options, time, value)
+    count, changes, gap = tracker.count, recent.values - earlier, lane(recent.gaps, 0)
+    largest = -least(-abs(changes))
+    repeating = least(where(lane_numbers() < count - 1, abs(changes), 1.0)) == 0.0
+    _choose_unit(tracker, largest, repeating)
+
+    forecast = posterior.level + gap * tracker.slope
+    innovation, far = value - forecast, FAR * (tracker.unit + tracker.habits.scatter)
+    tracker.sign = math.copysign(1.0, innovation) if innovation else tracker.sign
+    is_far, crowd = abs(innovation) > far, timescale.readings_in(options.timescale, tracker.pace.usual)
+    jumping = excursions.note(tracker.excursions, count, gap, value, forecast, tracker.slope, is_far)
+    verdicts.open_case(tracker, options, innovation, crowd)
+    recent.fars = shifted(recent.fars, _least_step(tracker, far))
+
+    layers.inputs.innovations = inputs.innovations(tracker)
+    layers.inputs.sensor = inputs.sensor(tracker, tied, repeating)
+    model, factors = _dynamics(), exp2(_consult(tracker, weights, layers, forecast, changes))
+    others, by_usual = (
+        steering.others_of(factors),
+        1.0 / tracker.pace.usual if tracker.pace.usual > 1e-40 else 0.0,
     )
-    belief.level, belief.slope = belief.level + found[0] * deviation, found[1] * rate
-    belief.level_variance, belief.covariance = found[2] * variance, found[3] * rate * deviation
-    belief.slope_variance = found[4] * rate * rate
-    belief.doubt = 0.7 * total(weight * (1.0 - members.noises())) * variance
-    belief.level_diffusion = total(weight * members.level_diffusions()) * variance * by_unit
-    belief.slope_diffusion = total(weight * members.slope_diffusions()) * rate * rate * by_unit
+    steering.by_network(model, tracker, factors, by_usual)
+    if crowd:
+        timescale.steer(model, tracker, options.timescale, 0.0 if tracker.doubted else innovation)
+        others = where(lane_numbers() == NOISE, others, 1.0)
+    model.jump = where(recent.imposed == NEW_LEVEL, 1.0, model.jump)
+    kalman.refilter(recent, model, trail, count, posterior)
+    tracker.memory = remember(weights, layers)  # here, the processor can do it while it waits for the filter
 
-
-@inlined
-def _keep(tracker: Tracker, trail: Trail, jump_diffusion: float) -> None:
-    """Put the belief on the trail. Hindsight must not smooth across a jump."""
-    belief, kept = tracker.belief, trail.beliefs[tracker.beliefs & trail.mask]
-    copy_struct(kept, belief)
-    kept.level_diffusion += jump_diffusion
-    tracker.lowest, tracker.highest = min(tracker.lowest, belief.level), max(tracker.highest, belief.level)
-    if tracker.readings <= WARM_UP:  # so far each belief was one reading, and the noise is better known now
-        for index in range(tracker.beliefs):
-            trail.beliefs[index & trail.mask].level_variance = white_noise(tracker)
-    tracker.beliefs += 1
-
-
-@compiled
-def learn(tracker: Tracker, options: Options, trail: Trail, time: float, value: float, jump: bool) -> None:
-    belief, filters, crowd = tracker.belief, tracker.bank, crowd_of(tracker, options)
-    _measure(tracker, options.timescale if crowd > 1.0 else 0.0, time, value)
-    deviation = max(math.sqrt(white_noise(tracker)), 1e-13 * abs(value), 1e-100)
-    unit = max(tracker.pace.usual * crowd, 1e-40) if tracker.pace.usual else math.inf
-    by_deviation, by_unit, variance = 1 / deviation, 1 / unit, deviation * deviation
-    gap, change = time - belief.time, value - belief.level
-    offset, shrunk = change - gap * belief.slope, tracker.deviation * by_deviation
-    cyclic = noise.has_cycle(tracker.noise)
-    swing = cyclic and offset * offset > 6 * variance
-    warming = tracker.readings < (WARM_UP if crowd == 1.0 else 3)
-    # Past these bounds nothing that the filters hold is of use, and their arithmetic would overflow.
-    usable = (
-        gap < 1e4 * unit and abs(change) < 1e7 * deviation and shrunk < 1e4 and unit <= 1e3 * tracker.unit
+    if lane(changes, 0) and was_believed and not (jumping or tracker.doubted):
+        kind.note_jitter(tracker.traits, lane(changes, 0))
+    if tracker.repeats.steps:
+        tracker.traits.rose = tracker.traits.fell = 0
+    slope = posterior.slope if crowd else steering.slope_ahead(tracker, others, by_usual)
+    _keep_for_forecasts(tracker, others, posterior.level - forecast, slope - tracker.slope)
+    tracker.slope, tracker.band = slope, max(tracker.band, _least_band(tracker, lane(model.noise, 0)))
+    tracker.noise = tracker.unit * (min(max(lane(others, NOISE), _FINEST), 1.0 / _FINEST) if largest else 1.0)
+    steady = tracker.steady_noise + (tracker.noise - tracker.steady_noise) / min(count, _NOISE_MEMORY)
+    tracker.steady_noise = min(max(steady, tracker.noise / _STEADY), tracker.noise * _STEADY)
+    _complete_points(tracker, options, trail, lane(others, HINDSIGHT_BAND))
+    distances, bend, believed = (
+        abs(value - earlier),
+        lane(changes, 0) - lane(changes, 1),
+        tracker.doubted == 0,
     )
-    if warming or not usable:
-        jump, offset = not warming or offset * offset > FAR * variance, change
-        _start_at(tracker, value, crowd, by_unit)
-    else:
-        bank.rescale(filters, shrunk, unit / tracker.unit if tracker.unit < math.inf else 1.0)
-        if cyclic:  # what is not noise repeats, so neither correlation nor heavy tails may explain it
-            filters.correlation = 0.0
-        if jump or swing:
-            bank.loosen(filters, min(offset * offset / variance, 1e14) * crowd)
-        unbroken = tracker.unbroken != 0 and not jump
-        found = bank.step(filters, gap * by_unit, change * by_deviation, unbroken, crowd, options.robust != 0)
-        _believe(tracker, found, deviation, by_unit)
-        excess = 0.0 if jump else max(offset * offset - 4 * variance, 0.0)
-        tracker.agitation = 0.5 * tracker.agitation + excess
-    belief.time, tracker.deviation, tracker.unit, tracker.unbroken = time, deviation, unit, 1
-    large = offset * offset > _SURGE * variance * bank.colour(filters) and not warming
-    tracker.surge = offset if large else 0.0
-    _keep(tracker, trail, offset * offset / max(gap, 1e-9 * unit) if jump or swing else 0.0)
-
-
-@inlined
-def _shortened(values: Pack) -> Pack:
-    """Rounded to 21 significant bits, by Veltkamp's split."""
-    scaled = values * (2.0**32 + 1)
-    return scaled - (scaled - values)
-
-
-@compiled
-def shorten(tracker: Tracker) -> None:
-    """Drop digits that mean nothing, so that saved state compresses to little over half the size."""
-    mixture, filters, gauge = tracker.bank, tracker.bank.filters, tracker.noise
-    filters.level, filters.slope = _shortened(filters.level), _shortened(filters.slope)
-    filters.level_variance = _shortened(filters.level_variance)
-    filters.covariance = _shortened(filters.covariance)
-    filters.slope_variance = _shortened(filters.slope_variance)
-    mixture.weight, mixture.usage = _shortened(mixture.weight), _shortened(mixture.usage)
-    mixture.switches = _shortened(mixture.switches)
-    mixture.rhythm.echoes = (mixture.rhythm.echoes + 2.0**42) - 2.0**42  # to about a thousandth
-    gauge.recent, gauge.cycles.mismatch = _shortened(gauge.recent), _shortened(gauge.cycles.mismatch)
+    habits.note(tracker.habits, tracker.noise, distances, bend, innovation, posterior.level, believed)

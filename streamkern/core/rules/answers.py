@@ -2,13 +2,18 @@
 
 import math
 
-from streamkern.core.adaptive.tracker import follows_run, run_outlook
+from streamkern.core.adaptive.outlook import clamped
+from streamkern.core.adaptive.tracker import unwrapped
+from streamkern.core.adaptive.trail import Outlook, find, point_at, status_at
 from streamkern.core.jit import compiled, inlined, spliced
+from streamkern.core.packs import lane, lane_numbers, least, where
 from streamkern.core.rules import model as interface
-from streamkern.core.rules.journal import at, newest_time
+from streamkern.core.rules.journal import at, newest_time, oldest_point
 from streamkern.core.rules.model import Model
-from streamkern.core.rules.state import JOURNAL, NONE_DUE, Rules
-from streamkern.core.statuses import MISSING, STALE
+from streamkern.core.rules.state import JOURNAL, NONE_DUE, Pending, Rules
+from streamkern.core.sensor.kind import kind_of
+from streamkern.core.sensor.options import AMOUNT, HELD, LEVEL
+from streamkern.core.statuses import LATE, MISSING, OK, STALE, STEP
 
 Answer = tuple[float, float, float, int]  # smooth, std, slope and status
 Due = tuple[int, float, float, float, float, float, int]  # a stamp, a time, a raw value and their answer
@@ -16,30 +21,47 @@ _STALE_AFTER = 1000.0  # usual gaps
 
 
 @inlined
-def belongs_to_leap(rules: Rules, time: float) -> bool:
-    return rules.leap.held != 0 and rules.leap.time - time < time - newest_time(rules)
-
-
-@compiled
-def answer(rules: Rules, model: Model, time: float, status: int) -> Answer:
-    """The best estimate at a time. MISSING turns to STALE where nothing is known."""
-    tracker, level, variance, slope = rules.tracker[0], math.nan, math.nan, math.nan
-    pace = tracker.pace
+def _is_stale(rules: Rules, span: float, time: float) -> bool:
+    tracker = rules.tracker[0]
+    pace, ahead = tracker.pace, time - newest_time(rules)
     horizon = max(_STALE_AFTER * pace.usual, 3 * pace.pause * pace.routine) if pace.usual else math.inf
-    if belongs_to_leap(rules, time):
-        if abs(time - rules.leap.time) <= horizon:
-            level, variance, slope = rules.leap.level, rules.leap.variance, 0.0
-    elif rules.journaled == 0 or time - newest_time(rules) > horizon:
-        pass
-    elif follows_run(tracker, time):
-        level, variance, slope = run_outlook(tracker, time)
-    elif status < MISSING or rules.journaled > JOURNAL or at(rules, 0).time - time <= horizon:
-        level, variance, slope = interface.outlook(model, rules, time)
+    if ahead > min(horizon, span):
+        return kind_of(tracker.traits, tracker.repeats, rules.options) != HELD
+    return rules.journaled <= JOURNAL and at(rules, 0).time - time > horizon
+
+
+@inlined
+def _tracker_knows_better(rules: Rules, time: float) -> bool:
+    """Than another model: for a kind of its own, or if the model has yet to learn a believed reading."""
+    tracker, untaught = rules.tracker[0], rules.untaught
+    if rules.options.kind > LEVEL:
+        return True
+    if untaught.count == 0 or not rules.tracked:
+        return False
+    believed = where(lane_numbers() < untaught.count, tracker.recent.verdicts, 1.0) <= 0.0
+    return bool(time >= least(where(believed, untaught.times, math.inf)))
+
+
+@spliced
+def _with_leap(rules: Rules, model: Model) -> Outlook:
+    """Weigh a reading that the model has not learnt against its forecast, as it would."""
+    level, variance, _, noise = interface.predict(model, rules, newest_time(rules))
+    value = unwrapped(lane(rules.untaught.values, 0), level, rules.options.wrap)
+    shrinkage = noise / (variance + noise) if noise > 0 else 0.0
+    return value + shrinkage * (level - value) if shrinkage > 0 else value, (1 - shrinkage) * noise, 0.0
+
+
+@inlined
+def reported(rules: Rules, outlook: Outlook, status: int) -> Answer:
+    """As the user's settings have it. MISSING turns to STALE where nothing is known."""
+    (level, variance, slope), options = outlook, rules.options
     if not abs(level) < math.inf:
         return math.nan, math.nan, math.nan, STALE if status == MISSING else status
-    if rules.options.wrap:
-        level %= rules.options.wrap
-        level = 0.0 if level == rules.options.wrap else level
+    if options.wrap:
+        level %= options.wrap
+        level = 0.0 if level == options.wrap else level
+    lowest = max(options.lowest, 0.0) if options.kind == AMOUNT else options.lowest
+    level, variance, slope = clamped((level, variance, slope), lowest, options.highest)
     return (
         level,
         math.sqrt(variance if variance < 1e300 else 1e300),
@@ -49,12 +71,37 @@ def answer(rules: Rules, model: Model, time: float, status: int) -> Answer:
 
 
 @compiled
+def answer(rules: Rules, model: Model, time: float, status: int, near: int) -> Answer:
+    """The best estimate at a time. `near` tells apart the readings that have that very time."""
+    rules.trail.revision[0].near, own = near, interface.keeps_own_state(model)
+    if rules.journaled == 0 or (status >= MISSING and _is_stale(rules, interface.span(model), time)):
+        found = math.nan, math.nan, math.nan
+    elif own and _tracker_knows_better(rules, time):
+        found = interface.from_tracker(rules, time)
+    elif own and rules.leapt and not rules.tracked and time >= newest_time(rules):
+        found = _with_leap(rules, model)
+    else:
+        found = interface.outlook(model, rules, time)
+    return reported(rules, found, status)
+
+
+@inlined
+def _final_status(rules: Rules, pending: Pending) -> int:
+    if not pending.judged:
+        return MISSING if pending.status == STALE else pending.status
+    oldest, count = oldest_point(rules), rules.tracker[0].count
+    index = find(rules.trail, oldest, count, pending.time, pending.near)
+    status = status_at(rules.trail, oldest, index) if oldest <= index < count else pending.status
+    return OK if status == STEP and point_at(rules.trail, index).time != pending.time else status
+
+
+@compiled
 def settle_next(rules: Rules, model: Model) -> None:
     """Make the oldest estimate that is still open. Without hindsight to offer, it keeps its first answer."""
     pending = rules.pending[rules.settled & rules.pending_mask]
     if not pending.settled:
         smooth, std, slope, status = answer(
-            rules, model, pending.time, MISSING if pending.status == STALE else pending.status
+            rules, model, pending.time, _final_status(rules, pending), pending.near
         )
         if smooth == smooth:
             pending.smooth, pending.std, pending.slope, pending.status = smooth, std, slope, status
@@ -89,17 +136,12 @@ def settle_some(rules: Rules, model: Model, most: int) -> None:
 
 @spliced
 def enqueue(
-    rules: Rules, model: Model, stamp: int, time: float, raw: float, first: Answer, final: bool
+    rules: Rules, model: Model, stamp: int, time: float, raw: float, first: Answer, near: int, judged: bool
 ) -> None:
     """Queue an estimate. Those that now have `lag` readings after them fall due."""
     pending = rules.pending[rules.queued & rules.pending_mask]
-    pending.stamp, pending.time, pending.raw, pending.readings, pending.settled = (
-        stamp,
-        time,
-        raw,
-        rules.readings,
-        final,
-    )
+    pending.stamp, pending.time, pending.raw, pending.readings = stamp, time, raw, rules.readings
+    pending.settled, pending.near, pending.judged = first[3] == LATE, near, judged
     pending.smooth, pending.std, pending.slope, pending.status = first
     rules.queued += 1
     while rules.due < rules.queued and readings_after(rules, rules.due) >= rules.lag:

@@ -1,19 +1,20 @@
 """The latest readings in time order, and the tracker run over them as if they had come in that order."""
 
-import math
-
-from streamkern.core.adaptive.learning import shorten
-from streamkern.core.adaptive.noise import keep_pace
-from streamkern.core.adaptive.tracker import absorb, unwrapped
+from streamkern.core.adaptive.network import Layers, trained
+from streamkern.core.adaptive.state import Tracker
+from streamkern.core.adaptive.tracker import CODE, COPY, NEWS, absorb, unwrapped
+from streamkern.core.adaptive.trail import Trail, point_at, status_at
+from streamkern.core.adaptive.verdicts import is_in_question
 from streamkern.core.jit import compiled, inlined, spliced
-from streamkern.core.packs import lane, zeros
-from streamkern.core.rules import opening
+from streamkern.core.packs import LANES
 from streamkern.core.rules.state import DISORDER, JOURNAL, Entry, Rules
+from streamkern.core.sensor.options import Options
+from streamkern.core.sensor.pace import keep_pace
 from streamkern.core.statuses import OK, OUTLIER, STEP
-from streamkern.core.structs import clear_struct, copy_struct
+from streamkern.core.structs import copy_struct, local
 
-_LEAP = 256.0  # usual gaps
-_STRANDED = 8  # the most readings beyond a gulf that can be given up
+LOOK_BACK = DISORDER + LANES  # points that the trail keeps beyond the lag
+_layers = local(Layers)
 
 
 @inlined
@@ -27,63 +28,40 @@ def newest_time(rules: Rules) -> float:
 
 
 @inlined
-def is_leap(rules: Rules, gap: float) -> bool:
-    pace = rules.tracker[0].pace
-    if pace.routine and gap < 2 * pace.pause:  # only the usual wait between bursts
-        return False
-    # A few gaps say little about what is usual.
-    return pace.gaps > 0 and gap > pace.usual * (pace.ties + 1) * (_LEAP if pace.gaps >= 8 else 1e6)
-
-
-@inlined
-def is_late(rules: Rules, time: float) -> bool:
-    if rules.journaled == 0 or time >= newest_time(rules):
-        return False
-    if rules.journaled > DISORDER:
-        return time < at(rules, max(rules.journaled - DISORDER, rules.base) - 1).time
-    return is_leap(rules, at(rules, 0).time - time)
+def oldest_point(rules: Rules) -> int:
+    """That hindsight may use. Without a lag the trail is not saved, but written again from the checkpoint."""
+    count, start = rules.tracker[0].count, rules.trail.first if rules.lag else rules.checkpoint[0].count
+    return max(start - (LANES - 1) if count > start else count, count - rules.lag - LOOK_BACK, 0)
 
 
 @compiled
-def _relabel(rules: Rules) -> None:
-    """Give the pending estimates of a run the statuses that hindsight gives them."""
-    outcome = rules.outcome[0]
-    start, end = lane(outcome.closed.times, 0), lane(outcome.closed.times, outcome.closed.length - 1)
-    first = rules.queued
-    while first > rules.settled and rules.pending[(first - 1) & rules.pending_mask].time >= start:
-        first -= 1
-    if first == rules.queued or rules.pending[first & rules.pending_mask].time != start:
-        return
-    for serial in range(first, rules.queued):
-        pending = rules.pending[serial & rules.pending_mask]
-        if pending.status <= STEP and not pending.settled and pending.time <= end:
-            pending.status = OUTLIER if outcome.closed_as == OUTLIER else STEP if serial == first else OK
+def take(tracker: Tracker, options: Options, trail: Trail, time: float, value: float) -> tuple[int, int]:
+    """Give a tracker a reading. Returns what it took it for, and its status."""
+    was_doubted = tracker.doubted > 0
+    outcome = absorb(tracker, options, trained(), _layers(), trail, time, value)
+    if outcome == CODE or tracker.doubted:
+        return outcome, OUTLIER
+    if outcome == COPY or not (options.robust and is_in_question(tracker)):
+        return outcome, OK
+    taken_back = was_doubted and point_at(trail, tracker.count - 2).precision != 0.0
+    return outcome, STEP if taken_back else status_at(trail, 0, tracker.count - 1)
 
 
 @compiled
 def track(rules: Rules, start: int, wanted: int) -> int:
     """Run the tracker over the journal from `start` on. Returns the status of the reading at `wanted`."""
-    tracker, outcome, result = rules.tracker[0], rules.outcome[0], OK
-    value, believed, spike = 0.0, 0, opening.early_spike(rules) if start == 0 else -1
+    tracker, result = rules.tracker[0], OK
     for index in range(start, rules.journaled):
         reading = at(rules, index)
-        if index == spike:
-            status, outcome.believed, outcome.closed_as = OUTLIER, 0, OUTLIER
-            outcome.closed.times, outcome.closed.length = zeros() + reading.time, 1
-        else:
-            status = absorb(tracker, rules.options, rules.trail, outcome, reading.time, reading.value)
-        if outcome.closed.length and rules.lag and wanted >= 0:
-            _relabel(rules)
+        outcome, status = take(tracker, rules.options, rules.trail, reading.time, reading.value)
         if index == wanted:
-            result, value, believed = status, outcome.value, outcome.believed
+            result, rules.outcome, rules.near = status, outcome, tracker.count - 1
+            rules.unwrap_near = tracker.repeats.value
         if index + 1 == rules.base + JOURNAL:
             copy_struct(rules.checkpoint[0], rules.midway[0])
             rules.base += DISORDER
         if index + 1 == rules.base + DISORDER:
-            shorten(tracker)
             copy_struct(rules.midway[0], tracker)
-    if start + 1 < rules.journaled:  # the model has already been told about the other readings
-        outcome.value, outcome.believed, outcome.afresh, outcome.closed.length = value, believed, 0, 0
     rules.trail.revision[0].valid = 0
     return result
 
@@ -98,60 +76,32 @@ def rewind(rules: Rules, position: int) -> int:
 
 @compiled
 def restore(rules: Rules) -> None:
-    """Work out, after loading, what is not saved."""
-    start, tracker = rewind(rules, rules.base), rules.tracker[0]
+    """Work out what is not saved, after loading or after the journal has been cut."""
+    start = rewind(rules, rules.base)
     if rules.tracked:
-        if rules.lag == 0 and tracker.beliefs:
-            copy_struct(rules.trail.beliefs[(tracker.beliefs - 1) & rules.trail.mask], tracker.belief)
         track(rules, start, -1)
 
 
 @inlined
-def _make_room(rules: Rules, time: float) -> int:
-    """Open the place for a reading that is out of order."""
+def place_of(rules: Rules, time: float) -> int:
     position = rules.journaled
     while position > 0 and at(rules, position - 1).time > time:
         position -= 1
-    # Readings that keep landing just before a gulf show that what lies beyond it had a wrong clock.
-    lately = time - at(rules, max(position - _STRANDED, 0)).time
-    beyond_gulf = position > 0 and at(rules, position).time - time > _LEAP / _STRANDED * lately
-    rules.stranded = rules.stranded + 1 if beyond_gulf else 0
-    if rules.stranded > DISORDER and rules.journaled - position <= _STRANDED and lately > 0:
-        rules.journaled, rules.stranded = position, 0
-    for index in range(rules.journaled, position, -1):
-        copy_struct(at(rules, index), at(rules, index - 1))
     return position
 
 
 @spliced
 def enter(rules: Rules, time: float, value: float) -> int:
-    """Put a reading in its place. Returns its status, and leaves the rest in `outcome`."""
-    position = start = rules.journaled
-    gap = time - newest_time(rules) if position else math.nan
-    if gap < 0:
-        position = _make_room(rules, time)
-        start = rewind(rules, position) if rules.tracked else position
-    else:
-        rules.stranded = 0
+    """Put a reading in its place, and return its status."""
+    position, end = place_of(rules, time), rules.journaled
+    for index in range(end, position, -1):
+        copy_struct(at(rules, index), at(rules, index - 1))
     reading = at(rules, position)
-    reading.time, reading.value = time, value
-    rules.journaled += 1
-    if opening.is_telling(rules):
-        start = rewind(rules, 0)
+    reading.time, reading.value, rules.journaled = time, value, end + 1
     if rules.tracked:
-        return track(rules, start, position)
-    outcome = rules.outcome[0]
-    if gap >= 0:
-        keep_pace(rules.tracker[0].pace, gap)
+        return track(rules, end if position == end else rewind(rules, position), position)
+    if 0 < position == end:
+        keep_pace(rules.tracker[0].pace, time - at(rules, end - 1).time)
         copy_struct(rules.checkpoint[0].pace, rules.tracker[0].pace)
-    outcome.value = rules.unwrap_near = unwrapped(value, rules.unwrap_near, rules.options.wrap)
-    outcome.believed = 1
+    rules.outcome, rules.unwrap_near = NEWS, unwrapped(value, rules.unwrap_near, rules.options.wrap)
     return OK
-
-
-@compiled
-def clear(rules: Rules) -> None:
-    clear_struct(rules.tracker[0])
-    clear_struct(rules.checkpoint[0])
-    rules.journaled, rules.base, rules.lates, rules.stranded, rules.leap.held = 0, 0, 0, 0, 0
-    rules.restarted = 0

@@ -4,16 +4,21 @@ The tracker judges every reading first, and a model learns only what the tracker
 registers `predict`, `learn` and `restart`; the other defaults suit one that keeps its own state.
 """
 
+import math
 from typing import Any
 
-from streamkern.core.adaptive.beliefs import Outlook, look_back
-from streamkern.core.adaptive.tracker import within_reason
-from streamkern.core.jit import inlined, per_model, spliced
-from streamkern.core.rules.state import DISORDER, Rules
+from streamkern.core.adaptive.hindsight import look_back
+from streamkern.core.adaptive.outlook import forecast, present, within_readings
+from streamkern.core.adaptive.trail import Outlook, point_at
+from streamkern.core.jit import compiled, inlined, per_model, spliced
+from streamkern.core.packs import lane
+from streamkern.core.rules.journal import newest_time, oldest_point
+from streamkern.core.rules.state import Rules
+from streamkern.core.sensor.kind import kind_of
+from streamkern.core.sensor.options import HELD
 
 Model = Any  # the struct of any model
 Prediction = tuple[float, float, float, float]
-LOOK_BACK = DISORDER + 8  # beliefs that the trail keeps beyond the lag
 
 
 @per_model
@@ -42,13 +47,19 @@ def remembers(model: Model, rules: Rules, time: float) -> bool:
 @per_model
 def smooth_back(model: Model, rules: Rules, time: float) -> Outlook:
     """The estimate at a past time that it does not remember."""
-    return hindsight(rules, time, 0)
+    return from_tracker(rules, time)
 
 
 @per_model
 def keeps_own_state(model: Model) -> bool:
     """If not, it answers from the tracker, and is taught nothing."""
     return True
+
+
+@per_model
+def span(model: Model) -> float:
+    """How long it keeps a reading. One that is older than that is late, and a forecast beyond it is stale."""
+    return math.inf
 
 
 @per_model
@@ -69,18 +80,40 @@ def needs_maintenance(model: Model) -> bool:
     return False
 
 
+@compiled
+def _hindsight(rules: Rules, time: float) -> Outlook:
+    tracker, oldest = rules.tracker[0], oldest_point(rules)
+    held = kind_of(tracker.traits, tracker.repeats, rules.options) == HELD
+    start = point_at(rules.trail, 0).time if oldest == 0 else -math.inf
+    level, variance, slope = look_back(rules.trail, oldest, tracker.count, max(time, start), held)
+    if time < start:  # as unsure as a forecast that far ahead
+        ahead = forecast(tracker, rules.options, lane(tracker.recent.times, 0) + start - time)
+        variance, slope = variance + ahead[1], 0.0
+    return level, variance, slope
+
+
 @inlined
-def hindsight(rules: Rules, time: float, lag: int) -> Outlook:
-    """The tracker's estimate of a past time."""
-    tracker = rules.tracker[0]
-    # Without a lag, beliefs from before the checkpoint are not saved.
-    oldest = max(tracker.beliefs - lag - LOOK_BACK, 0 if rules.lag else rules.checkpoint[0].beliefs - 1, 0)
-    return within_reason(tracker, look_back(rules.trail, oldest, tracker.beliefs, time), False)
+def from_tracker(rules: Rules, time: float) -> Outlook:
+    """The tracker's estimate. Up to the newest reading, it lies within those that are believed."""
+    tracker, near = rules.tracker[0], rules.trail.revision[0].near
+    latest = lane(tracker.recent.times, 0)
+    if time > latest:  # a value that is sent again and again has stopped moving
+        standing = tracker.repeats.run and time <= newest_time(rules)
+        found = forecast(tracker, rules.options, min(time, latest + tracker.pace.usual) if standing else time)
+    elif time == latest and (near >= tracker.count - 1 or oldest_point(rules) == tracker.count):
+        found = present(tracker, rules.options)
+    else:
+        found = _hindsight(rules, time)
+    return (
+        within_readings(tracker, rules.options, found)
+        if time <= newest_time(rules) and found[0] == found[0]
+        else found
+    )
 
 
 @spliced
 def outlook(model: Model, rules: Rules, time: float) -> Outlook:
-    if time < rules.tracker[0].belief.time and not remembers(model, rules, time):
+    if time < newest_time(rules) and not remembers(model, rules, time):
         found: Outlook = smooth_back(model, rules, time)
         return found
     level, variance, slope, _ = predict(model, rules, time)

@@ -1,9 +1,9 @@
 """The Smoother's compiled state."""
 
-from streamkern.core.adaptive.beliefs import Trail
-from streamkern.core.adaptive.learning import Options, Tracker
-from streamkern.core.adaptive.tracker import Outcome
-from streamkern.core.structs import Run, Struct, struct
+from streamkern.core.adaptive.state import Tracker
+from streamkern.core.adaptive.trail import Trail
+from streamkern.core.sensor.options import Options
+from streamkern.core.structs import Lanes, Run, Struct, struct
 
 DISORDER = 32  # how many readings a reading may come after its turn
 JOURNAL = 2 * DISORDER
@@ -13,6 +13,7 @@ NOT_WHOLE = -(2**63)  # the stamp of a time that was given as a float
 PAUSED = -1  # the model needs maintenance, and then the same call must be made again
 REFUSED = -2  # the time is out of range
 NONE_DUE = -3
+NOTHING, BACKLOG, FORMER = range(3)  # FORMER is the stream as it was before a reset
 
 
 @struct
@@ -34,19 +35,17 @@ class Pending(Struct):
     status: int
     settled: int
     readings: int  # that had come when it was queued
+    near: int  # its point on the trail, unless readings have since been put before it
+    judged: int  # whether its status is the network's, which may yet change
 
 
 @struct
-class Leap(Struct):
-    """A reading from far ahead, kept aside until the next one shows which clock is right."""
+class Untaught(Struct):
+    """Readings that a model with its own state has yet to learn, newest first."""
 
-    held: int
-    time: float
-    value: float
-    level: float
-    variance: float
-    far: int  # from what the model expected
-    serial: int  # its place among the pending estimates
+    times: Lanes
+    values: Lanes
+    count: int
 
 
 @struct
@@ -55,25 +54,35 @@ class Rules(Struct):
     lag: int
     tracked: int  # whether the tracker runs; with another model, only to judge spikes
     readings: int
+    troubles: int  # a bit for each of the latest readings: 1 if it was an outlier or missing
     journaled: int
     base: int  # the readings of the journal that `checkpoint` has taken in
     lates: int  # in a row, with rising times
     late_time: float
+    leapt: int  # whether the newest reading came from far ahead, and the next must show if it was right
+    leap_serial: int  # its place among the pending estimates
     stranded: int  # readings in a row that belong before a leap that was followed
+    hole_starts: Lanes  # the latest silences, which a backlog may fill
+    hole_ends: Lanes
+    backlog: int  # readings in a row that did
+    aside_is: int  # NOTHING, BACKLOG or FORMER
     restarted: int  # whether the model has been restarted at a step, and
     restarted_at: float  # when
-    leap: Leap
+    untaught: Untaught
     paused_status: int  # 1 + the status of a reading that was taken in but not yet answered; else 0
     pending_mask: int
     queued: int
     settled: int  # these four count estimates, and each stays at or behind the one before
     due: int
     delivered: int
-    unwrap_near: float
+    outcome: int  # these three describe the latest reading: what the tracker took it for,
+    near: int  # its point on the trail,
+    unwrap_near: float  # and its value, unwrapped
     trail: Trail
+    aside_trail: Trail
     journal: Run[Entry]  # a ring of the latest readings, in time order
     pending: Run[Pending]  # a ring
     checkpoint: Run[Tracker]
     midway: Run[Tracker]  # DISORDER readings after the checkpoint
     tracker: Run[Tracker]
-    outcome: Run[Outcome]
+    aside: Run[Tracker]  # of readings on another stretch of the clock

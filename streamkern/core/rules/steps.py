@@ -2,71 +2,32 @@
 
 import math
 
-from streamkern.core.adaptive.learning import FAR
-from streamkern.core.adaptive.tracker import unwrapped
+from streamkern.core.adaptive.outlook import present, within_readings
+from streamkern.core.adaptive.tracker import CODE
 from streamkern.core.jit import Codes, Wholes, compiled, spliced
+from streamkern.core.objects import Object, record, whole
 from streamkern.core.packs import lane
-from streamkern.core.rules import journal, opening
+from streamkern.core.rules import journal, order
 from streamkern.core.rules import model as interface
 from streamkern.core.rules.answers import (
     Answer,
     Due,
     answer,
-    belongs_to_leap,
     enqueue,
     next_open_time,
     readings_after,
+    reported,
     settle_before,
     settle_next,
     take_due,
 )
 from streamkern.core.rules.model import Model
-from streamkern.core.rules.state import NOT_WHOLE, PAUSED, REFUSED, Rules
-from streamkern.core.statuses import LATE, MISSING, OK, RESET, STEP
+from streamkern.core.rules.state import BACKLOG, NOT_WHOLE, PAUSED, REFUSED, Rules
+from streamkern.core.rules.teaching import teach
+from streamkern.core.sensor.options import COUNTER, is_code
+from streamkern.core.statuses import LATE, MISSING, OUTLIER, RESET, STEP
 from streamkern.core.structs import Floats
 from streamkern.core.window import LARGEST
-
-_LEFT_BEHIND = 20.0  # noise deviations
-
-
-@spliced
-def _is_left_behind(model: Model, rules: Rules, time: float) -> bool:
-    if not interface.may_fall_behind(model, rules):
-        return False
-    apart = interface.predict(model, rules, time)[0] - rules.tracker[0].belief.level
-    return bool(abs(apart) > _LEFT_BEHIND * rules.tracker[0].deviation)
-
-
-@spliced
-def _pass_on(rules: Rules, model: Model, time: float) -> None:
-    """Teach the model what the tracker has just believed."""
-    outcome = rules.outcome[0]
-    run = outcome.closed
-    for index in range(run.length + 1):
-        if index < run.length:
-            believed, jumped = outcome.closed_as == STEP, index == 0
-            when, what = lane(run.times, index), lane(run.values, index)
-        else:
-            believed, jumped, when, what = outcome.believed != 0, outcome.afresh != 0, time, outcome.value
-        if believed and not jumped:
-            interface.learn(model, when, what)
-            jumped = when == rules.tracker[0].belief.time and _is_left_behind(model, rules, when)
-        if believed and jumped:  # what came before a step says nothing about what comes after
-            settle_before(rules, model, when)
-            interface.restart(model)
-            rules.restarted, rules.restarted_at = 1, when
-            interface.learn(model, when, what)
-
-
-@spliced
-def _teach_opening(rules: Rules, model: Model, spike: int) -> None:
-    """Start the model again, without the spike that it has learnt."""
-    interface.restart(model)
-    near = rules.tracker[0].belief.level
-    for index in range(rules.journaled):
-        reading = journal.at(rules, index)
-        if index != spike:
-            interface.learn(model, reading.time, unwrapped(reading.value, near, rules.options.wrap))
 
 
 @compiled
@@ -80,70 +41,25 @@ def _admit(rules: Rules, model: Model, time: float, value: float) -> int:
         settle_next(rules, model)
     status = journal.enter(rules, time, value)
     if interface.keeps_own_state(model):
-        spike = opening.early_spike(rules) if opening.is_telling(rules) else -1
-        if spike < 0:
-            _pass_on(rules, model, time)
-        else:
-            _teach_opening(rules, model, spike)
+        teach(rules, model, time)
     return status
-
-
-@spliced
-def _hold_leap(rules: Rules, model: Model, time: float, value: float) -> None:
-    """Keep the reading aside. Its estimate weighs it against the forecast, as the model would."""
-    leap = rules.leap
-    level, variance, _ = interface.outlook(model, rules, time)
-    noise = interface.predict(model, rules, time)[3]
-    near = unwrapped(value, level, rules.options.wrap)
-    shrinkage = noise / (variance + noise) if noise > 0 else 0.0
-    leap.far = rules.tracked != 0 and (near - level) * (near - level) > FAR * (variance + noise)
-    if leap.far:
-        shrinkage = 0.0
-    leap.level = near + shrinkage * (level - near) if shrinkage > 0 else near
-    leap.held, leap.time, leap.value, leap.variance, leap.serial = (
-        1,
-        time,
-        value,
-        (1 - shrinkage) * noise,
-        rules.queued,
-    )
-
-
-@spliced
-def _resolve_leap(rules: Rules, model: Model, time: float) -> None:
-    leap, followed = rules.leap, belongs_to_leap(rules, time)
-    leap.held = 0
-    if followed:
-        if leap.far and interface.keeps_own_state(model):
-            settle_before(rules, model, leap.time)
-            interface.restart(model)
-        _admit(rules, model, leap.time, leap.value)
-    elif rules.lag and leap.serial >= rules.settled:
-        rules.pending[leap.serial & rules.pending_mask].settled = 1
 
 
 @spliced
 def _take(rules: Rules, model: Model, time: float, value: float) -> int:
     """Change the state for a reading that is not missing, and return its status."""
-    if rules.leap.held and not journal.is_late(rules, time):
-        _resolve_leap(rules, model, time)
+    if not rules.options.lowest <= value <= rules.options.highest:
+        return OUTLIER
     reset = False
-    if journal.is_late(rules, time):
-        if time > rules.late_time:
-            rules.lates += 1
-        elif time < rules.late_time or rules.lates == 0:  # a repeated time neither adds to a row nor ends it
-            rules.lates = 1
-        rules.late_time = time
-        if rules.lates < 3:
+    if not order.is_routine(rules, time):
+        reset = order.is_late(rules, time, interface.span(model))
+        if reset and (order.joins_backlog(rules, time, value) or not order.shows_reset(rules, time)):
             return LATE
-        settle_before(rules, model, math.inf)
-        journal.clear(rules)
-        interface.restart(model)
-        reset = True
-    rules.lates = 0
-    if rules.journaled and journal.is_leap(rules, time - journal.newest_time(rules)):
-        _hold_leap(rules, model, time, value)
-        return OK
+        if reset or order.returns_to_former(rules, time):
+            settle_before(rules, model, math.inf)
+            order.change_track(rules, not reset)
+            interface.restart(model)
+        order.make_way(rules, time)
     status = _admit(rules, model, time, value)
     return RESET if reset else status
 
@@ -151,26 +67,55 @@ def _take(rules: Rules, model: Model, time: float, value: float) -> int:
 @spliced
 def _step(rules: Rules, model: Model, time: float, value: float, stamp: int, asked: int) -> Answer:
     """With a lag, the answer is queued, and what is returned is only a first one."""
+    options, aside = rules.options, rules.aside[0]
     if rules.paused_status:
         status, rules.paused_status = rules.paused_status - 1, 0
+    elif asked:
+        status = MISSING
     else:
-        status = _take(rules, model, time, value) if abs(value) <= LARGEST and not asked else MISSING
-        rules.readings += 1 - asked
+        rules.outcome, rules.near = CODE, rules.tracker[0].count - 1
+        status = (
+            _take(rules, model, time, value)
+            if abs(value) <= LARGEST and not is_code(options, value)
+            else MISSING
+        )
+        rules.readings, rules.troubles = (
+            rules.readings + 1,
+            rules.troubles << 1 | (status in (OUTLIER, MISSING)),
+        )
         if status != MISSING and interface.needs_maintenance(model):
             rules.paused_status = status + 1
             return 0.0, 0.0, 0.0, PAUSED
-    found = answer(rules, model, time, status)
+    near = rules.tracker[0].count - 1 if asked else rules.near
+    if status == LATE and rules.aside_is == BACKLOG and time == lane(aside.recent.times, 0):
+        found = reported(rules, within_readings(aside, options, present(aside, options)), LATE)
+    else:  # a forecast might be more than a counter's next reading
+        holds = options.kind == COUNTER and not asked
+        found = answer(rules, model, min(time, journal.newest_time(rules)) if holds else time, status, near)
     if rules.lag:
-        enqueue(rules, model, stamp, time, value, found, status == LATE)
+        judged = status <= STEP and rules.outcome != CODE and rules.tracked != 0 and options.robust != 0
+        enqueue(rules, model, stamp, time, value, found, near, judged)
     return found
 
 
 @compiled
-def step(rules: Rules, model: Model, time: float, value: float) -> Answer:
-    """One reading, without a lag. A time out of range is looked for here, where that costs nothing."""
-    if not abs(time) <= LARGEST:
-        return 0.0, 0.0, 0.0, REFUSED
-    return _step(rules, model, time, value, 0, 0)
+def step(
+    rules: Rules,
+    model: Model,
+    time: float,
+    value: float,
+    given_time: Object,
+    raw: Object,
+    kind: Object,
+    statuses: Object,
+) -> Object:
+    """One reading, without a lag. Gives its estimate as a `kind`, or else PAUSED or REFUSED."""
+    if not abs(time) <= LARGEST:  # looked for here, where that costs nothing
+        return whole(REFUSED)
+    smooth, std, slope, status = _step(rules, model, time, value, 0, 0)
+    if status == PAUSED:
+        return whole(PAUSED)
+    return record(kind, (given_time, raw), (smooth, std, slope), statuses, status)
 
 
 @compiled
@@ -218,5 +163,5 @@ def step_rows(
 
 @compiled
 def believe(rules: Rules, model: Model) -> None:
-    """Take the run that is held back as real."""
+    """Take the doubted readings as real."""
     _admit(rules, model, journal.newest_time(rules), math.nan)

@@ -7,7 +7,8 @@ from streamkern.core.jit import compiled
 from streamkern.core.rules import model as interface
 from streamkern.core.rules.answers import answer
 from streamkern.core.rules.model import Model
-from streamkern.core.rules.state import Rules
+from streamkern.core.rules.state import ALL, Rules
+from streamkern.core.sensor.options import is_code
 from streamkern.core.statuses import MISSING
 from streamkern.core.window import LARGEST
 
@@ -20,8 +21,13 @@ def surprise(rules: Rules, model: Model, time: float, value: float) -> float:
 
     A normal distribution would round to 1 from z = 8 on, and could not rank spikes.
     """
-    level, std, _, _ = answer(rules, model, time, MISSING)
-    if rules.journaled < _FEWEST or not abs(value) <= LARGEST or level != level:
+    level, std, _, _ = answer(rules, model, time, MISSING, ALL)
+    if (
+        rules.journaled < _FEWEST
+        or not abs(value) <= LARGEST
+        or is_code(rules.options, value)
+        or level != level
+    ):
         return 0.0
     offset = abs(unwrapped(value, level, rules.options.wrap) - level)
     if offset <= 1e-12 * abs(value):

@@ -55,7 +55,11 @@ class Replay:
 
     def summary(self) -> list[str]:
         plan, names = self._plan, self._smoothing.names.names
-        lines = self._smoothing.tally.lines(names) + self.reader.remarks() + self._hints()
+        lines = (
+            self._smoothing.tally.lines(names, self._smoothing.findings)
+            + self.reader.remarks()
+            + self._hints()
+        )
         if plan.every is not None:
             lines.append(f"{self._smoothing.tally.filled:,} of the series' {self._written:,} rows are filled")
         if plan.lags and plan.state:

@@ -78,6 +78,16 @@ class Smoothing:
         self._place.clock_count, self._place.date_order = clock.count, clock.date_order
         return state.dump(self._place, self._streams.to_bytes())
 
+    def findings(self, stream: str) -> list[str]:
+        """What is out of the ordinary about a stream's sensor."""
+        found = self._streams[stream].describe() if stream in self._streams else {}
+        wordings = {"kind": "taken as {}", "health": "{} at the end"}
+        return [
+            text.format(found[name])
+            for name, text in wordings.items()
+            if found.get(name) not in (None, "level", "ok")
+        ]
+
     def settings_of(self, stream: str) -> Settings:
         column, plan = self.names.column_of[stream], self._plan
         for wanted, settings in plan.column_settings.items():

@@ -1,5 +1,7 @@
 """Counts statuses and measures how much was smoothed away."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from streamkern.declarations.estimates import CODES, STATUSES, Status
@@ -71,13 +73,14 @@ class Tally:
         counts = self._counts.sum(axis=0) if stream is None else self._counts[stream]
         return int(counts.sum() if status is None else counts[CODES[status]])
 
-    def lines(self, names: list[str]) -> list[str]:
+    def lines(self, names: list[str], findings: Callable[[str], list[str]]) -> list[str]:
         lines = [f"{counted(self.total(), 'reading')}: {self._statuses(None)}"]
         width = min(40, max(map(len, names[:LISTED_STREAMS]), default=0))
         for stream, name in enumerate(names[:LISTED_STREAMS]):
             facts = [self._statuses(stream)] if len(names) > 1 else []
             if (noise := self.noise.get(stream)) and noise.known:
                 facts.append(f"noise removed {noise.removed:.3g} rms, {noise.calmed:.0%} less jitter")
+            facts += findings(name)
             lines += [f"  {name + ':':{width + 1}} {'; '.join(facts)}"] if facts else []
         if len(names) > LISTED_STREAMS:
             more = counted(len(names) - LISTED_STREAMS, "more stream")

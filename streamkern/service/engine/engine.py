@@ -100,6 +100,14 @@ class Engine:
 
         return self.writer.submit(Task(forecast, [name], needs_smoothers=True))
 
+    def describe(self, name: str) -> Future[dict[str, Any]]:
+        def description() -> dict[str, Any]:
+            smoother = self.smoothers.of(stream := self.registry.existing(name))
+            silent = smoother.is_silent(time.time() - stream.arrived)
+            return smoother.describe() | ({"health": "silent"} if silent else {})
+
+        return self.writer.submit(Task(description, [name], needs_smoothers=True))
+
     async def configure(self, name: str, changes: Mapping[str, Any]) -> None:
         """Give a stream the default settings with these changes."""
         try:

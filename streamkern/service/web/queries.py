@@ -23,6 +23,7 @@ from streamkern.service.formats.times import Precision
 from streamkern.service.limits import Refusal
 from streamkern.service.web.bodies import JSON, Bodies
 from streamkern.service.web.schema import (
+    Description,
     EstimatePage,
     StreamInfo,
     StreamPage,
@@ -80,6 +81,11 @@ def estimate_routes(engine: Engine) -> APIRouter:
         """The estimate at a recent or a future time, by default now. It changes nothing."""
         rows = await asyncio.wrap_future(engine.predict(stream, _time(at, precision, time.time_ns())))
         return JSON(records(stream, rows)[0])
+
+    @router.get("/describe", responses=replies(Description))
+    async def describe(stream: str) -> Response:
+        """What a stream's readings have shown of its sensor."""
+        return JSON(await asyncio.wrap_future(engine.describe(stream)))
 
     return router
 

@@ -41,6 +41,16 @@ class StreamInfo(msgspec.Struct):
     settings: dict[str, Any]
 
 
+class Description(msgspec.Struct):
+    """`noise` is a standard deviation, and `usual_gap` is in seconds. Both are null at first."""
+
+    kind: str
+    noise: float | None
+    usual_gap: float | None
+    periods: list[float]
+    health: str
+
+
 class StreamPage(msgspec.Struct):
     """`total` counts all streams, whatever the search."""
 
@@ -72,7 +82,7 @@ class Influx2Problem(msgspec.Struct):
 
 
 _REFERENCE = "#/components/schemas/{name}"
-_TYPES = (Reading, Record, Columns, StreamSettings, StreamInfo, StreamPage, EstimatePage, Health)
+_TYPES = (Reading, Record, Columns, StreamSettings, StreamInfo, Description, StreamPage, EstimatePage, Health)
 _PROBLEMS = (Problem, Influx1Problem, Influx2Problem)
 
 

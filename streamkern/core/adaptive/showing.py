@@ -1,0 +1,41 @@
+"""A curve that goes through the readings: for a sensor without noise, and for counters and amounts."""
+
+import math
+
+from streamkern.core.adaptive.state import Tracker
+from streamkern.core.adaptive.trail import Trail, point_at
+from streamkern.core.jit import compiled, inlined
+from streamkern.core.packs import LANES, lane
+from streamkern.core.sensor import kind
+from streamkern.core.sensor.options import COUNTER, Options
+
+_RESET, _LASTING_FALL = 0.5, 0.99  # a counter has been set back if it is under these shares of its height
+_UNSURE = 16.0  # times the noise variance, over the square of the count: what the first readings add
+
+
+@inlined
+def _variance(tracker: Tracker) -> float:
+    traits, count = tracker.traits, tracker.count
+    if tracker.repeats.quantum == 0.0 and count < LANES:  # the value itself is all that there is to go by
+        return ((abs(tracker.shown) or 1.0) / math.exp2(2.0 * (count - 1))) ** 2
+    if tracker.doubted:
+        return tracker.posterior.level_variance * tracker.band
+    moves = traits.rose or traits.fell or tracker.repeats.crossing
+    return tracker.noise * tracker.noise * (1.0 + _UNSURE / (count * count)) if moves else 0.0
+
+
+@compiled
+def show(tracker: Tracker, options: Options, trail: Trail) -> None:
+    """Give each recent point the latest reading that is believed."""
+    shown, highest = tracker.shown_before, kind.recent_range(tracker.traits)[1]
+    for age in range(min(LANES, tracker.count) - 1, -1, -1):
+        if lane(tracker.recent.verdicts, age) <= 0.0:
+            value = lane(tracker.unrounded, age)
+            holds = options.kind == COUNTER and value >= _RESET * shown and highest >= _LASTING_FALL * shown
+            shown = max(value, shown) if holds else value
+        point_at(trail, tracker.count - 1 - age).shown = shown
+        tracker.shown_before = shown if age == LANES - 1 else tracker.shown_before
+    tracker.shown = shown
+    variance = tracker.shown_variance = _variance(tracker)
+    for age in range(LANES):
+        point_at(trail, tracker.count - 1 - age).band = variance

@@ -1,0 +1,145 @@
+"""Which of the recent readings are glitches: the judge's opinion, and the bounds that it is held to."""
+
+from streamkern.core.adaptive import excursions, inputs
+from streamkern.core.adaptive.kalman import UNKNOWN
+from streamkern.core.adaptive.network import Layers, Weights, judge
+from streamkern.core.adaptive.state import Tracker, believed_range
+from streamkern.core.jit import compiled, inlined
+from streamkern.core.packs import (
+    LANES,
+    Pack,
+    greater,
+    lane,
+    lane_numbers,
+    least,
+    lesser,
+    shifted,
+    where,
+    zeros,
+)
+from streamkern.core.sensor import kind
+from streamkern.core.sensor.options import Options
+from streamkern.core.sensor.repeats import FINE
+from streamkern.core.singles import narrowed
+from streamkern.core.structs import copy_struct
+
+PATIENCE = 16  # readings in a row that can be doubted
+FAR = 2.7  # times the noise plus the usual innovation, which makes about five deviations
+SUDDEN = 6.0  # usual changes that make a step
+GLITCH, REAL, NEW_LEVEL = 1.0, -1.0, -2.0  # verdicts that are imposed
+_UNQUESTIONED = -8.0
+_VOUCHED_FOR = 2**40  # as the count of doubted readings, it is beyond any patience
+_DWARFS = 3.0  # times the range of the believed readings,
+_FEWEST, _FEWEST_ALIKE = 5, 2  # if there are so many
+_THICK, _SEVERAL = 0.12, 2.0  # glitches, as a share of the readings; and lone ones among the latest jumps
+_LAST_DIGIT = 1.25  # quanta
+
+
+@inlined
+def is_in_question(tracker: Tracker) -> bool:
+    """Whether any recent reading may be a glitch. The first ones come before there is a curve to leave."""
+    return excursions.is_recent(tracker.excursions, tracker.count) or tracker.count <= PATIENCE
+
+
+@inlined
+def open_case(tracker: Tracker, options: Options, innovation: float, crowd: float) -> None:
+    """Give the newest reading its verdict, if that is not the judge's to give."""
+    recent, imposed = tracker.recent, 0.0
+    if not options.robust or kind.is_burst(tracker.traits, options, lane(recent.values, 0)):
+        imposed = REAL
+    elif tracker.doubted >= (0.5 * crowd if crowd else PATIENCE):
+        imposed = NEW_LEVEL
+    elif crowd:  # little is known of slow noise until a timescale has passed
+        usual = (tracker.habits.usual_scatter + tracker.unit) * (1.0 + crowd / tracker.count)
+        imposed = GLITCH if abs(innovation) > 2.0 * FAR * usual else REAL
+    recent.imposed = shifted(recent.imposed, imposed)
+    recent.verdicts = shifted(recent.verdicts, GLITCH if imposed > 0.0 else _UNQUESTIONED)
+
+
+@inlined
+def vouch(tracker: Tracker) -> None:
+    """Have the doubted readings believed, and the next one too."""
+    tracker.recent.imposed = where(lane_numbers() < tracker.doubted, NEW_LEVEL, tracker.recent.imposed)
+    tracker.doubted = _VOUCHED_FOR
+    kind.note_silence(tracker.traits, True)
+
+
+@inlined
+def _is_unheard_of(tracker: Tracker) -> bool:
+    """Whether the newest reading begins a jump that dwarfs all that has been believed."""
+    (lowest, highest), value = believed_range(tracker, 1), lane(tracker.recent.values, 0)
+    begins = (
+        lane(tracker.excursions.starts, 0) == tracker.count > (_FEWEST if highest > lowest else _FEWEST_ALIKE)
+    )
+    return bool(begins and max(value - highest, lowest - value) > _DWARFS * (highest - lowest))
+
+
+@inlined
+def _without_noise(tracker: Tracker, verdicts: Pack, changes: Pack) -> Pack:
+    """A sudden change is doubted unless the like has been real, and a lone reading is a glitch."""
+    jumps, newest = tracker.excursions, lane_numbers() == 0.0
+    usual, age = lane(tracker.habits.variogram, 0), tracker.count - lane(jumps.starts, 0)
+    if not jumps.is_open:
+        lone = lane(jumps.lengths, 0) == 1.0 and abs(lane(jumps.sizes, 0)) > SUDDEN * usual
+        return where(lane_numbers() == (age if lone else -1.0), greater(verdicts, GLITCH), verdicts)
+    flows = lane(changes, 0) * lane(changes, 1) > 0.0
+    sudden = abs(lane(changes, 0)) > SUDDEN * max(usual, abs(lane(changes, 1)) * flows)
+    if sudden and not tracker.repeats.steps and not (age == 0.0 and excursions.has_precedent(jumps)):
+        return where(newest, greater(verdicts, GLITCH), verdicts)
+    return where(newest, lesser(verdicts, REAL), verdicts) if age == 0.0 else verdicts
+
+
+@inlined
+def _by_precedent(tracker: Tracker, verdicts: Pack, from_forecast: Pack) -> Pack:
+    """Where glitches come thick and fast, or have been long and vast, the next is one too."""
+    jumps, habits, newest = tracker.excursions, tracker.habits, lane_numbers() == 0.0
+    if (
+        habits.glitches > _THICK
+        and excursions.lone_glitches(jumps) >= _SEVERAL
+        and tracker.doubted < LANES - 1
+    ):
+        far = where(abs(from_forecast) > 2.0 * FAR * (tracker.unit + habits.scatter), GLITCH, REAL)
+        suspect = lesser(far, where(newest, GLITCH, tracker.recent.verdicts)) > 0.0
+        verdicts = where(suspect, greater(verdicts, GLITCH), verdicts)
+    if excursions.follows_long_glitches(jumps, tracker.unit) and kind.shows_noise(tracker.traits):
+        onset = tracker.count - lane(jumps.starts, 0)
+        within = abs(lane_numbers() - (onset - 0.5 * (lane(jumps.lengths, 0) - 1.0))) < 0.5 * lane(
+            jumps.lengths, 0
+        )
+        verdicts = where(within, greater(verdicts, GLITCH), verdicts)
+    repeats = tracker.repeats
+    if repeats.quantum < FINE * abs(repeats.value):  # the last digit is no glitch
+        verdicts = where(abs(from_forecast) < _LAST_DIGIT * repeats.quantum, lesser(verdicts, REAL), verdicts)
+    return verdicts
+
+
+@inlined
+def _bounded(tracker: Tracker, verdicts: Pack, changes: Pack) -> Pack:
+    recent, newest = tracker.recent, lane_numbers() == 0.0
+    if _is_unheard_of(tracker):
+        verdicts = where(newest, greater(verdicts, GLITCH), verdicts)
+    if least(changes) >= 0.0 or least(-changes) >= 0.0:  # nothing has gone back on the believed readings
+        verdicts = where(where(newest, GLITCH, recent.verdicts) <= 0.0, lesser(verdicts, REAL), verdicts)
+    verdicts = where(recent.imposed < 0.0, lesser(verdicts, REAL), verdicts)
+    verdicts = where(lane_numbers() < tracker.count, where(recent.imposed > 0.0, GLITCH, verdicts), GLITCH)
+    if recent.before.level_variance >= UNKNOWN and least(verdicts) > 0.0:  # something must be believed
+        verdicts = where(newest, REAL, verdicts)
+    return verdicts
+
+
+@compiled
+def review(tracker: Tracker, weights: Weights, layers: Layers, from_forecast: Pack, changes: Pack) -> None:
+    """Give each recent reading a new verdict."""
+    seen, blank = layers.judged, narrowed(zeros(), zeros())
+    jumped = excursions.is_recent(tracker.excursions, tracker.count)
+    copy_struct(seen, layers.inputs)
+    seen.curve = inputs.curve(tracker, from_forecast, changes)
+    seen.habits = inputs.roughness(tracker, inputs.doubts(tracker))
+    layers.earlier_jumps = inputs.earlier_jumps(tracker) if jumped else blank
+    layers.this_jump = inputs.this_jump(tracker) if jumped else blank
+    verdicts = judge(weights, layers)
+    if tracker.count > LANES and not kind.shows_noise(tracker.traits):
+        verdicts = _without_noise(tracker, verdicts, changes)
+    verdicts = _by_precedent(tracker, verdicts, from_forecast)
+    tracker.recent.verdicts = _bounded(tracker, verdicts, changes)
+    excursions.note_verdicts(tracker.excursions, tracker.count, tracker.recent.verdicts)
