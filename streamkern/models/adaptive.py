@@ -72,6 +72,6 @@ class Adaptive(Model):
 
 def _learnt_by(tracker: Tracker) -> dict[str, float]:
     """The end of a line through n readings has 4/n of their variance."""
-    noise, variance = tracker.steady_noise**2, tracker.posterior.level_variance * tracker.band
+    noise, variance = tracker.steady_noise**2, tracker.posterior.level_variance
     readings = max(4 * noise / variance, 1.0) if variance and math.isnan(tracker.shown) else 1.0
     return {"noise": noise, "timescale": readings * (tracker.pace.usual or math.nan)}
