@@ -17,7 +17,7 @@ from streamkern.core.packs import LANES
 
 OLDEST = LANES - 1
 NOISES, LEVELS, SLOPES, OTHERS = range(0, 4 * LANES, LANES)  # where each group of outputs starts
-PARTS = NOW, LATER, MISJUDGED, MISMEASURED, BANDS = range(5)
+NOW, LATER, MISJUDGED, MISMEASURED, BANDS = range(5)
 SHARES = 1.0, 0.5, 0.0, 0.12, 0.15
 _COVERED = 0.955
 _LN2 = math.log(2)

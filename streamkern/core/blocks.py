@@ -8,11 +8,10 @@ from typing import Any, Generic, Self, TypeVar, cast, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from streamkern.core.structs import Section, Struct, c_type
+from streamkern.core.structs import CACHE_LINE, Section, Struct, c_type
 from streamkern.stored import layouts
 
 S = TypeVar("S", bound=Struct)
-_CACHE_LINE = 64
 
 
 @functools.cache
@@ -54,7 +53,7 @@ class Layout(Generic[S]):
             kind, offset = cast(Any, head), 0
             for name in path.split("."):
                 kind, offset = kind.__annotations__[name], offset + getattr(kind, name).offset
-            item, start = c_type(get_args(kind)[1]), -(-end // _CACHE_LINE) * _CACHE_LINE
+            item, start = c_type(get_args(kind)[1]), -(-end // CACHE_LINE) * CACHE_LINE
             end = start + length * ctypes.sizeof(item)
             self.spans[path], self.items[path] = slice(start, end), _dtype(item)
             words |= {offset // 8: start - offset, offset // 8 + 1: length}
@@ -78,10 +77,10 @@ class Block(Generic[S]):
     __slots__ = ("address", "head", "layout", "memory")
 
     def __init__(self, layout: Layout[S], first: bytes | memoryview = b"") -> None:
-        words = np.zeros((layout.size + _CACHE_LINE) // 8 + 1, np.int64)
+        words = np.zeros((layout.size + CACHE_LINE) // 8 + 1, np.int64)
         memory = words.data.cast("B")
         start = ctypes.addressof(ctypes.c_char.from_buffer(memory))
-        skipped = -start % _CACHE_LINE
+        skipped = -start % CACHE_LINE
         memory = memory[skipped : skipped + layout.size]
         self.layout, self.memory, self.address = layout, memory, start + skipped
         self.head = layout.head.from_buffer(memory)

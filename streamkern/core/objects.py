@@ -1,6 +1,6 @@
 """Python objects in compiled code that holds the interpreter's lock.
 
-Making an `Estimate` there takes a quarter of the time that it takes in Python.
+Making the `Estimate` there, and not in Python, saves a sixth of the time of `update`.
 """
 
 from typing import Annotated, Any, cast

@@ -74,11 +74,11 @@ def blank(width: int) -> Operation:
     return _function(lambda: PackType(width, 32), lambda _: ir.Constant(ir.VectorType(_FLOAT, width), None))
 
 
-def part(start: int, width: int = GROUP) -> Operation:
-    """A function that gives some lanes of a pack."""
-    lanes = range(start, start + width)
+def part(start: int) -> Operation:
+    """A function that gives a group of a pack's lanes."""
+    lanes = range(start, start + GROUP)
     return _function(
-        lambda pack: PackType(width, 32), lambda builder, pack: _pick(builder, pack, pack, lanes)
+        lambda pack: PackType(GROUP, 32), lambda builder, pack: _pick(builder, pack, pack, lanes)
     )
 
 

@@ -35,7 +35,7 @@ Floats = NDArray[np.float64]
 Lanes = Annotated[Pack, PackType(LANES)]
 Wide = Annotated[Pack, PackType(WIDE)]
 T = TypeVar("T")
-_CACHE_LINE = 64
+CACHE_LINE = 64
 _ALIGNED = 4  # bytes; true of every field, whatever its width
 
 
@@ -104,7 +104,7 @@ def local(kind: type[Struct]) -> Operation:
     def emit(builder: Any) -> Any:
         with builder.goto_entry_block():
             room = builder.alloca(ir.ArrayType(ir.IntType(8), ctypes.sizeof(kind)))
-        room.align = _CACHE_LINE
+        room.align = CACHE_LINE
         return builder.bitcast(room, BYTES)
 
     return _function(lambda: StructType(kind), emit)
@@ -115,7 +115,7 @@ def embedded(kind: type[Struct], contents: Callable[[], bytes]) -> Operation:
 
     def emit(builder: Any) -> Any:
         data = cgutils.global_constant(builder.module, kind.__name__, cgutils.make_bytearray(contents()))
-        data.align = _CACHE_LINE
+        data.align = CACHE_LINE
         # Through an empty instruction, or the compiler would spend long on copying each number to its uses.
         return builder.asm(ir.FunctionType(BYTES, [BYTES]), "", "=r,0", [builder.bitcast(data, BYTES)], False)
 

@@ -1,6 +1,5 @@
 """A sensor over time."""
 
-import ctypes
 import math
 from collections.abc import Callable, Iterable
 from operator import attrgetter
@@ -374,10 +373,10 @@ class Smoother:
 
     def start_again(self) -> bool:
         """Forget the readings but not what the jumps among them proved to be, if there were several."""
-        known = self._block.raw("tracker")
         if not self._tracker().excursions.lengths[1]:
             return False
-        entry(restart)(ctypes.addressof(ctypes.c_char.from_buffer(known)))
+        entry(restart)(self._address + self._block.layout.spans["tracker"].start)
+        known = self._block.raw("tracker")
         self._begin(self.spec, self._clock)
         self._block.raw("tracker")[:] = self._block.raw("checkpoint")[:] = known
         return True

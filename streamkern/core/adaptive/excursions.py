@@ -3,7 +3,7 @@
 import math
 
 from streamkern.core.jit import compiled, inlined
-from streamkern.core.packs import LANES, Pack, greater, lane, lane_numbers, pack_of, shifted, total, where
+from streamkern.core.packs import LANES, Pack, lane, lane_numbers, pack_of, shifted, total, where
 from streamkern.core.structs import Lanes, Struct, struct
 
 LASTING = float(LANES)  # readings after which a departure is the new level
@@ -91,14 +91,14 @@ def note_verdicts(excursions: Excursions, number: float, verdicts: Pack) -> None
 
 
 @inlined
-def _lone_glitches(excursions: Excursions) -> Pack:
-    lone = where(excursions.lengths == 1.0, excursions.glitches, 0.0)
-    return where(lane_numbers() < excursions.is_open, 0.0, lone)
+def _lone(excursions: Excursions) -> Pack:
+    """1 for those that have ended after a single reading."""
+    return where(lane_numbers() < excursions.is_open, 0.0, where(excursions.lengths == 1.0, 1.0, 0.0))
 
 
 @inlined
 def lone_glitches(excursions: Excursions) -> float:
-    return float(total(_lone_glitches(excursions)))
+    return float(total(_lone(excursions) * excursions.glitches))
 
 
 @inlined
@@ -122,9 +122,8 @@ def follows_long_glitches(excursions: Excursions, noise: float) -> bool:
 @compiled
 def is_error_code(excursions: Excursions, value: float, noise: float, longest: float) -> bool:
     """Whether this very value has twice been a lone glitch or vast jump, and has not stood too long."""
-    vast = where(abs(excursions.sizes) > _VAST * noise, where(excursions.lengths == 1.0, 1.0, 0.0), 0.0)
-    lone = where(lane_numbers() < excursions.is_open, 0.0, greater(vast, _lone_glitches(excursions)))
-    if total(where(excursions.values == value, lone, 0.0)) < 2.0:
+    suspect = where(abs(excursions.sizes) > _VAST * noise, 1.0, excursions.glitches)
+    if total(where(excursions.values == value, _lone(excursions) * suspect, 0.0)) < 2.0:
         return False
     excursions.codes += 1.0
     if excursions.codes > longest:

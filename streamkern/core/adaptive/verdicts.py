@@ -1,5 +1,7 @@
 """Which of the recent readings are glitches: the judge's opinion, and the bounds that it is held to."""
 
+import math
+
 from streamkern.core.adaptive import excursions, inputs
 from streamkern.core.adaptive.kalman import UNKNOWN
 from streamkern.core.adaptive.network import Layers, Weights, judge
@@ -103,19 +105,16 @@ def _by_precedent(tracker: Tracker, verdicts: Pack, from_forecast: Pack) -> Pack
         verdicts = where(suspect, greater(verdicts, GLITCH), verdicts)
     if excursions.follows_long_glitches(jumps, tracker.unit) and kind.shows_noise(tracker.traits):
         onset = tracker.count - lane(jumps.starts, 0)
-        within = abs(lane_numbers() - (onset - 0.5 * (lane(jumps.lengths, 0) - 1.0))) < 0.5 * lane(
-            jumps.lengths, 0
-        )
+        within = where(lane_numbers() <= onset, lane_numbers(), -math.inf) > onset - lane(jumps.lengths, 0)
         verdicts = where(within, greater(verdicts, GLITCH), verdicts)
-    repeats = tracker.repeats
-    if repeats.quantum < FINE * abs(repeats.value):  # the last digit is no glitch
-        verdicts = where(abs(from_forecast) < _LAST_DIGIT * repeats.quantum, lesser(verdicts, REAL), verdicts)
     return verdicts
 
 
 @inlined
-def _bounded(tracker: Tracker, verdicts: Pack, changes: Pack) -> Pack:
-    recent, newest = tracker.recent, lane_numbers() == 0.0
+def _bounded(tracker: Tracker, verdicts: Pack, from_forecast: Pack, changes: Pack) -> Pack:
+    recent, repeats, newest = tracker.recent, tracker.repeats, lane_numbers() == 0.0
+    if repeats.quantum < FINE * abs(repeats.value):  # the last digit is no glitch
+        verdicts = where(abs(from_forecast) < _LAST_DIGIT * repeats.quantum, lesser(verdicts, REAL), verdicts)
     if _is_unheard_of(tracker):
         verdicts = where(newest, greater(verdicts, GLITCH), verdicts)
     if least(changes) >= 0.0 or least(-changes) >= 0.0:  # nothing has gone back on the believed readings
@@ -141,5 +140,5 @@ def review(tracker: Tracker, weights: Weights, layers: Layers, from_forecast: Pa
     if tracker.count > LANES and not kind.shows_noise(tracker.traits):
         verdicts = _without_noise(tracker, verdicts, changes)
     verdicts = _by_precedent(tracker, verdicts, from_forecast)
-    tracker.recent.verdicts = _bounded(tracker, verdicts, changes)
+    tracker.recent.verdicts = _bounded(tracker, verdicts, from_forecast, changes)
     excursions.note_verdicts(tracker.excursions, tracker.count, tracker.recent.verdicts)

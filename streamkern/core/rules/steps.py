@@ -93,7 +93,7 @@ def _step(rules: Rules, model: Model, time: float, value: float, stamp: int, ask
         holds = options.kind == COUNTER and not asked
         found = answer(rules, model, min(time, journal.newest_time(rules)) if holds else time, status, near)
     if rules.lag:
-        judged = status <= STEP and rules.outcome != CODE and rules.tracked != 0 and options.robust != 0
+        judged = status <= STEP and rules.outcome != CODE and options.robust != 0
         enqueue(rules, model, stamp, time, value, found, near, judged)
     return found
 

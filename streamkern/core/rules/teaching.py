@@ -18,7 +18,7 @@ _LEFT_BEHIND = 20.0  # noise deviations
 @inlined
 def _verdict(rules: Rules, time: float, age: int) -> int:
     tracker = rules.tracker[0]
-    if not (rules.tracked and rules.options.robust and is_in_question(tracker)):
+    if not (rules.options.robust and is_in_question(tracker)):
         return OK
     oldest = oldest_point(rules)
     index = find(rules.trail, oldest, tracker.count, time, tracker.count - 1 - age)
