@@ -75,6 +75,12 @@ def test_a_lone_reading_far_beyond_all_others_is_an_outlier(seed, place, size):
     assert sk.smooth(np.arange(place + 1), values)[place].status == "outlier"
 
 
+@given(seeds, lags)
+def test_std_stays_within_reach_of_the_readings_from_the_start(seed, lag):
+    values = np.random.default_rng(seed).normal(size=60)
+    assert sk.smooth(np.arange(60), values, lag=lag).std[1:].max() <= 3 * np.ptp(values)
+
+
 def test_std_is_wide_at_first_and_zero_only_for_exact_readings():
     found = sk.smooth(range(300), 20 + np.random.default_rng(0).normal(size=300)).std
     assert found[0] > found[1:5].min() > found[-100:].mean() > found.min() > 0

@@ -135,6 +135,7 @@ class Twin:
         self.before = np.array([value, 0]), np.diag([UNKNOWN, 0])
         self.level, self.variance, self.slope, self.noise, self.sign = value, 0, 0, 0, 0
         self.count, self.usual_gap, self.quantum, self.lowest, self.highest = 0, 0, np.inf, np.inf, -np.inf
+        self.readings = []
         self.habits, self.jumps, self.ways, self.steps = Habits(value), Excursions(), set(), {}
 
     def update(self, time, value):
@@ -175,12 +176,16 @@ class Twin:
             self.lowest, self.highest = min(self.lowest, self.values[7]), max(self.highest, self.values[7])
         self.noise = self.unit * (np.clip(factors[24], 1 / 256, 256) if largest else 1)
         bend, closest, band = changes[0] - changes[1], self.habits.variogram.min(), factors[27]
+        band = band if self.count >= 128 else 2
+        band = min(band, max((abs(value - self.level) + 3 * self.unit) ** 2 / self.variance, 1))
         if closest < 0.75 * self.habits.variogram[0] and self.count >= 32:
             band = max(band, self.variance * np.pi / 4 * (closest / (factors[0] * self.unit**2)) ** 2)
         self.habits.note(
             self.count, self.noise, np.abs(value - earlier), bend, innovation, self.level, believed
         )
-        return np.clip(self.level, *self.believed_range(0)), self.variance * band
+        self.readings.append(value)
+        widest = 3 * np.ptp(self.readings)
+        return np.clip(self.level, *self.believed_range(0)), min(self.variance * band, widest**2)
 
     def believed_range(self, youngest):
         believed = self.values[youngest:][self.verdicts[youngest:] <= 0]

@@ -26,6 +26,8 @@ _FORECAST_MEMORY, _NOISE_MEMORY = 32.0, 512.0  # readings
 _STEADY = 1.25  # the most by which the reported noise differs from the latest
 _CYCLIC = 0.75  # of the distance between neighbours: readings further apart that are so close show a cycle
 _TO_DEVIATION = math.sqrt(math.pi) / 2  # from the mean distance between two readings
+_CALIBRATED, _FIRST_BAND = 128, 2.0  # the network's band is not to be trusted for so many readings
+_FARTHEST = 3.0  # noise deviations that the truth can lie beyond the reading, whatever the band says
 _MARK = 3.0  # how a glitch is shown to the steerer
 
 _dynamics = local(Dynamics)
@@ -94,7 +96,8 @@ def _keep_for_forecasts(tracker: Tracker, others: Pack, moved: float, turned: fl
     )
     tracker.diffusion += fading * (moved * moved * by_span - tracker.diffusion)
     tracker.drift += fading * (turned * turned * by_span - tracker.drift)
-    tracker.band = lane(others, BAND)
+    farthest = abs(tracker.repeats.value - tracker.posterior.level) + _FARTHEST * tracker.unit
+    tracker.band = min(lane(others, BAND), max(farthest * farthest / tracker.posterior.level_variance, 1.0))
     if tracker.repeats.run == 0.0:
         variance = tracker.posterior.level_variance * tracker.band
         tracker.live_variance += (variance - tracker.live_variance) * (1 / LANES)
@@ -113,13 +116,17 @@ def _least_band(tracker: Tracker, noise: float) -> float:
 
 @inlined
 def _complete_points(tracker: Tracker, options: Options, trail: Trail, band: float) -> None:
-    """Add to what the filter has written, and take what lasts from the oldest reading."""
+    """Add to what the filter has written, and take what lasts from the oldest reading.
+
+    `band` was trained for a point whose model is final, which only the oldest is. At first it suits no other.
+    """
     recent, traits, points, mask = tracker.recent, tracker.traits, trail.points, trail.mask
     newest, unit = tracker.count - 1, tracker.unit
+    younger_band = band if tracker.count >= _CALIBRATED else _FIRST_BAND
     for age in range(LANES):
         point = points[(newest - age) & mask]
         point.time, point.far = lane(recent.times, age), max(lane(recent.fars, age), unit)
-        point.shown, point.band = math.nan, band
+        point.shown, point.band = math.nan, band if age == LANES - 1 else younger_band
     tracker.shown, lasts = math.nan, lane(recent.verdicts, LANES - 1) <= 0.0
     if kind.is_exact(traits, options):
         show(tracker, options, trail)
@@ -164,6 +171,8 @@ def learn(
         1.0 / tracker.pace.usual if tracker.pace.usual > 1e-40 else 0.0,
     )
     steering.by_network(model, tracker, factors, by_usual)
+    if count < _CALIBRATED:
+        others = where(lane_numbers() == BAND, _FIRST_BAND, others)
     if crowd:
         timescale.steer(model, tracker, options.timescale, 0.0 if tracker.doubted else innovation)
         others = where(lane_numbers() == NOISE, others, 1.0)

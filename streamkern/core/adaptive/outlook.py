@@ -12,6 +12,7 @@ from streamkern.core.sensor.options import COUNTER, HELD, Options
 
 _NEAR_EXTREME, _BEYOND_EXTREME = 0.05, 0.2  # shares of the stream's range
 _LASTING = 0.125  # the share of the changes in the slope that is not soon undone
+_WIDEST = 3.0  # the most that std can be, over the range of the readings; a few readings understate that
 _CHANCE_OF_STEP = 0.3
 _NOISE_MARGIN = 3.0  # deviations
 
@@ -25,9 +26,14 @@ def clamped(outlook: Outlook, lowest: float, highest: float) -> Outlook:
 
 @inlined
 def within_readings(tracker: Tracker, options: Options, outlook: Outlook) -> Outlook:
-    level, variance, slope = outlook
-    if options.wrap or tracker.traits.lowest <= level <= tracker.traits.highest:
-        return outlook
+    """The level lies among the readings, so how far apart they are limits its uncertainty."""
+    (level, variance, slope), traits = outlook, tracker.traits
+    low, high = kind.recent_range(traits)
+    spread = _WIDEST * (max(high, traits.highest) - min(low, traits.lowest))
+    if spread > 0.0:
+        variance = min(variance, spread * spread)
+    if options.wrap or traits.lowest <= level <= traits.highest:
+        return level, variance, slope
     lowest, highest = believed_range(tracker, 0)
     return min(max(level, lowest), highest), variance, slope
 
