@@ -22,7 +22,7 @@ from streamkern.core.structs import Struct, struct
 RESULTS = 2 * MEMORY + OUTPUTS  # the gates and the outputs, which are trained as one matrix
 _STEEPEST = 30.0  # a derivative by one output; rounding makes wild ones after a jump of a million deviations
 _rates, _news = part(0), part(MEMORY)
-_LOUDEST = 200.0  # the size of one sensor's gradient
+_LOUDEST = 400.0  # the size of one sensor's gradient
 _sample, _low, _high = part(0), doubles(0), doubles(8)
 _no_memory, _no_hidden = blank(MEMORY), blank(HIDDEN)
 

@@ -6,7 +6,7 @@ from streamkern.core.adaptive.network import HIDDEN, INPUTS, JUDGE_INPUTS, MEMOR
 from streamkern.core.packs import LANES
 
 _START = INPUTS + MEMORY + HIDDEN + 2 * MEMORY + OUTPUTS
-_KEPT, _DRAWN = 1_000_000, 1536
+_KEPT, _DRAWN = 350_000, 512
 _CROWDING = INPUTS + 7  # the input that says how many jumps have come lately
 _BY_AGE = np.array([2, 1.5, 1, 1, 0.7, 0.7, 0.7, 1.5], "f4")  # how much a verdict counts
 

@@ -19,7 +19,7 @@ OLDEST = LANES - 1
 NOISES, LEVELS, SLOPES, OTHERS = range(0, 4 * LANES, LANES)  # where each group of outputs starts
 NOW, LATER, MISJUDGED, MISMEASURED, BANDS = range(5)
 SHARES = 1.0, 0.5, 0.0, 0.12, 0.15
-_COVERED = 0.955
+_COVERED, _WIDEST = 0.968, 64.0  # real signals are rougher than most of ours, so the band leans wide
 _LN2 = math.log(2)
 _TETHER = 0.003  # keeps the filter's noise near the sensor's, where the other variances still have an effect
 _NONE = 0.0, 0.0, 0.0
@@ -95,9 +95,11 @@ def _error_loss(error, noise, usual):
 
 
 @jitted
-def _band_loss(error, variance, step):
-    missed = error * error + 1e-4 * step.true_noise**2 > 1.96**2 * variance
-    return 1.0 * missed, SHARES[BANDS] * 0.5 * _LN2 * (1 - _COVERED - missed)
+def _band_loss(error, variance, factor, step):
+    """Before two readings have differed there is no unit, and no factor could make the band hold."""
+    missed = error * error + 1e-4 * step.true_noise**2 > 1.96**2 * variance * factor
+    pushes = missed and factor < _WIDEST and step.noise > step.true_noise / _WIDEST
+    return 1.0 * missed, SHARES[BANDS] * 0.5 * _LN2 * (1 - _COVERED - pushes)
 
 
 @jitted
@@ -158,7 +160,7 @@ def _differentiate(steps, start, usual, parts):
             moments, _ = advance(moments, _model(step, row, age))
         loss, by_error = _error_loss(moments[0] - step.truth, step.true_noise, usual[NOW])
         missed, step.by_outputs[OTHERS + BAND] = _band_loss(
-            moments[0] - step.truth, (moments[2] + floor) * row[OTHERS + BAND], step
+            moments[0] - step.truth, moments[2] + floor, row[OTHERS + BAND], step
         )
         parts[NOW] += loss * usual[NOW, 2]
         parts[BANDS] += missed
@@ -179,7 +181,7 @@ def _differentiate(steps, start, usual, parts):
             parts[LATER] += loss * usual[LATER, 2]
             by_error *= SHARES[LATER]
             step.by_outputs[OTHERS + HINDSIGHT_BAND] = _band_loss(
-                errors[LATER, t], (variances[t] + floor) * row[OTHERS + HINDSIGHT_BAND], step
+                errors[LATER, t], variances[t] + floor, row[OTHERS + HINDSIGHT_BAND], step
             )[1]
         by_final[t, 0] += by_error
         by_final[t, 2] += by_error * a0

@@ -9,7 +9,7 @@ from sensors import COLUMNS, GLITCH, NOISE, READING, TIME, TRUTH
 from streamkern.core.adaptive import tracker
 from streamkern.core.adaptive.kalman import UNKNOWN, Posterior
 from streamkern.core.adaptive.network import HIDDEN, LARGEST_OUTPUT, OUTPUTS, Layers, Weights
-from streamkern.core.adaptive.state import Tracker
+from streamkern.core.adaptive.state import NOTHING_EXPECTED, Tracker
 from streamkern.core.adaptive.trail import Trail
 from streamkern.core.adaptive.verdicts import is_in_question
 from streamkern.core.blocks import Block, Layout
@@ -19,7 +19,7 @@ from streamkern.core.sensor.options import Options
 from streamkern.core.singles import Singles, blank, exp2
 from streamkern.core.structs import Floats, Lanes, Run, Struct, clear_struct, copy_struct, struct
 
-STEPS = 128  # that gradients flow through
+STEPS = 256  # that gradients flow through
 _REHEARSED = 0.2  # the share of sensors that are played twice
 _no_outputs = blank(OUTPUTS)
 
@@ -127,6 +127,7 @@ def _play(batch: Batch, weights: Weights, table: Floats, first: int, streams: in
                     batch.trail,
                     table[at + TIME],
                     table[at + READING],
+                    NOTHING_EXPECTED,
                 )
                 == tracker.NEWS
             ):

@@ -58,7 +58,7 @@ def _noise(rng, n):
         ) * rng.normal(size=n)
     if kind < 0.07:
         return rng.uniform(-1.73, 1.73, n)
-    return rng.normal(size=n) if kind < 0.82 else 0.75 * rng.standard_t(rng.uniform(2.5, 6), n)
+    return rng.normal(size=n) if kind < 0.77 else 0.75 * rng.standard_t(rng.uniform(2.5, 6), n)
 
 
 def _glitches(rng, n, readings):
@@ -118,10 +118,13 @@ def _glitches(rng, n, readings):
 
 def _truth(rng, times, series):
     """The true signal, and the size of the noise on it."""
-    kind, n = one_of(rng, {"flowing": 53, "real": 17, "steady": 8, "eventful": 22}), len(times)
+    kind, n = one_of(rng, {"flowing": 58, "real": 16, "steady": 8, "eventful": 18}), len(times)
     if kind == "flowing":
         size = log_uniform(rng, 0.04, 1.2) if rng.random() < 0.84 else log_uniform(rng, 3e-4, 0.04)
-        return shapes.flowing(rng, times) + (size * shapes.surges(rng, n) if rng.random() < 0.12 else 0), size
+        truth = shapes.flowing(rng, times)
+        if rng.random() < 0.4 and np.median(np.abs(np.diff(truth, 2))) > 0.05 * size:
+            truth += size * rng.uniform(0.15, 0.6) * rng.normal(size=n)  # a rough signal is so at every scale
+        return truth + (size * shapes.surges(rng, n) if rng.random() < 0.06 else 0), size
     if kind == "real":
         truth = recordings.excerpt(rng, series, times)
         roughness = max(np.median(np.abs(np.diff(truth, 2))) / 1.65, 0.04)
@@ -148,6 +151,8 @@ def sensor(seed, series):
     times = _clock(rng, max(n, 400))
     truth, size = (part[:n] if np.ndim(part) else part for part in _truth(rng, times, series))
     times = times[:n]
+    if rng.random() < 0.14:  # is moved, or set to another range
+        truth = truth + size * log_uniform(rng, 10, 3000) * shapes.few_steps(rng, n)
     if rng.random() < 0.1 * (jumped := np.abs(np.diff(truth, prepend=truth[0])) > 30 * size).any() * (
         np.mean(jumped) < 0.1
     ):

@@ -92,9 +92,15 @@ def rough_walk(rng, n):
     return lfilter([1], [1, -rng.uniform(0, 0.9)], np.cumsum(rng.standard_t(rng.uniform(2, 6), n)))
 
 
+def volatile(rng, n):
+    """Pushes of every size, in calm and lively spells, which soon fade."""
+    spells = np.exp(rng.random() * matern(rng, n, log_uniform(rng, 3, 60), 2))
+    return lfilter([1], [1, log_uniform(rng, 0.02, 0.6) - 1], spells * rng.standard_t(rng.uniform(2.5, 8), n))
+
+
 def _component(rng, n):
-    shape = one_of(rng, {wander: 25, cycle: 27, steps: 14, slopes: 8, response: 14, peaks: 8, rough_walk: 4})
-    x, twist = standard(shape(rng, n)), rng.random()
+    shares = {wander: 25, cycle: 27, steps: 14, slopes: 9, response: 14, peaks: 8, rough_walk: 3, volatile: 4}
+    x, twist = standard(one_of(rng, shares)(rng, n)), rng.random()
     if twist < 0.17:  # calm and lively spells
         x *= np.exp(rng.uniform(0.3, 1.5) * matern(rng, n, log_uniform(rng, 15, 600), 2))
     elif twist < 0.27:  # at rest between bursts

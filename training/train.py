@@ -9,7 +9,8 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the matrices are small, and each wor
 
 import argparse
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 from itertools import repeat
 from pathlib import Path
 
@@ -25,13 +26,9 @@ from soap import Soap
 from streamkern.core.adaptive.network import MEMORY, SHAPES, WEIGHTS_FILE
 
 UPDATES, SENSORS = 110_000, 60_000
-THREADS, GROUP = 2, 16  # a group of sensors fits in the processor's cache
-GROUPS, WAITING = 3, 128  # each thread plays so many groups for an update, and has so many under way
-RATE, WARM_UP, COOLING = (
-    3e-3,
-    200,
-    0.8,
-)  # the rate rises for so many updates, and falls for this share of them
+WORKERS, GROUP = 6, 8  # each plays one group of sensors for an update, which fits in the processor's cache
+WAITING = 64  # groups that each has under way
+RATE, WARM_UP, COOLING = 3e-3, 200, 0.8  # it rises for so many updates, and falls for this share of them
 
 
 def matrices_of(numbers):
@@ -70,22 +67,21 @@ class Worker:
 
     def gradients(self, numbers, matrices):
         """By each matrix; and the parts of the loss."""
-        rollout, found, parts = self._rollout, [np.zeros_like(matrix) for matrix in matrices[:2]], np.zeros(6)
-        for _ in range(GROUPS):
-            places, fresh = rollout.advance(numbers)
-            self._usual[places][fresh] = 0, 0, 0.3
-            objective.differentiate(rollout.steps, rollout.starts, self._usual[places], parts)
-            for total, own in zip(found, backward.gradients(rollout, *matrices[:2]), strict=True):
-                total += own
-            self._cases.add(rollout.steps)
+        rollout, parts = self._rollout, np.zeros(6)
+        places, fresh = rollout.advance(numbers)
+        self._usual[places][fresh] = 0, 0, 0.3
+        objective.differentiate(rollout.steps, rollout.starts, self._usual[places], parts)
+        found = backward.gradients(rollout, *matrices[:2])
+        self._cases.add(rollout.steps)
         by_judge, parts[objective.MISJUDGED] = judging.gradients(*self._cases.draw(), matrices[2:])
         return *found, *by_judge, parts
 
 
 def simulate(rng):
     """The rows of all the sensors, and where each one's begin."""
-    series = recordings.load()
-    pool = [sensors.sensor(seed, series) for seed in rng.integers(2**40, size=SENSORS)]
+    sensor = partial(sensors.sensor, series=recordings.load())
+    with ProcessPoolExecutor() as processes:
+        pool = list(processes.map(sensor, rng.integers(2**40, size=SENSORS), chunksize=500))
     return np.concatenate(pool), np.cumsum([0, *map(len, pool)])
 
 
@@ -93,10 +89,10 @@ def train(updates, seed, start, output):
     rng, began = np.random.default_rng(seed), time.time()
     table, ends = simulate(rng)
     matrices = matrices_of(np.load(start).astype(float)) if start else first_matrices(rng)
-    workers = [Worker(table, ends, own) for own in rng.spawn(THREADS)]
+    workers = [Worker(table, ends, own) for own in rng.spawn(WORKERS)]
     optimisers, losses = [Soap(matrix.shape) for matrix in matrices], 0
     print("updates, seconds; error now, error with hindsight, verdicts, noise, misses of the band")
-    with ThreadPoolExecutor(THREADS) as threads:
+    with ThreadPoolExecutor(min(WORKERS, os.cpu_count())) as threads:
         for done in range(1, updates + 1):
             given = repeat(numbers_of(matrices)), repeat([matrix.astype("f4") for matrix in matrices])
             *found, parts = map(sum, zip(*threads.map(Worker.gradients, workers, *given), strict=True))

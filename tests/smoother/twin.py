@@ -113,7 +113,7 @@ class Habits:
         rates = (count - 1 > AGES) / np.clip(count - 1 - AGES, 1, 256)
         self.variogram += rates * (np.minimum(distances, 6 * (self.variogram + noise)) - self.variogram)
         surprise = np.clip(innovation / (self.scatter + noise / 2), -3, 3)
-        self.persistence += (surprise * self.drifts * GAINS - self.persistence) / min(count + 12, 256)
+        self.persistence += (surprise * self.drifts * GAINS - self.persistence) / min(count + 12, 512)
         self.drifts += RATES * (surprise - self.drifts)
         self.scatter += (min(abs(innovation), 3 * (self.scatter + noise)) - self.scatter) / min(count, 12)
         self.usual += slow * (min(abs(innovation), 3 * (self.usual + noise)) - self.usual)
