@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 _FILE = click.Path(path_type=Path, readable=False)
 _UNITS = click.Choice([*CLOCK_UNITS, "excel"])
-_PLANNED = ("output", "plot", "state", "wide", "every", "max_gap", "speed")
+_PLANNED = ("output", "plot", "state", "wide", "every", "max_gap", "forecast", "speed")
 
 
 @click.command(short_help="Smooth a sensor log.")
@@ -42,6 +42,7 @@ _PLANNED = ("output", "plot", "state", "wide", "every", "max_gap", "speed")
 @click.option("--wide", is_flag=True, help="Keep the log's rows and columns, and add the estimates.")
 @click.option("--every", type=duration, metavar="D", help="Write a regular, gap-filled series.")
 @click.option("--max-gap", type=duration, metavar="D", help="With --every: leave longer gaps empty.")
+@click.option("--forecast", type=duration, metavar="D", help="Add rows for this long after the log.")
 @click.option("--rate", type=float, metavar="HZ", help="Rows a second, for a log without times.")
 @click.option("--missing", multiple=True, metavar="X", help="Means no reading. Default: -9999, -9999.9.")
 @click.option("--day-first/--month-first", default=None, help="How to read 01/02/2024.")

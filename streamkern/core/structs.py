@@ -34,9 +34,11 @@ from streamkern.core.runs import ADDRESS_AND_LENGTH, BYTES, INT64, NumbaType, Ru
 Floats = NDArray[np.float64]
 Lanes = Annotated[Pack, PackType(LANES)]
 Wide = Annotated[Pack, PackType(WIDE)]
+Single = Annotated[float, types.float32]
+Byte = Annotated[int, types.int8]
 T = TypeVar("T")
 CACHE_LINE = 64
-_ALIGNED = 4  # bytes; true of every field, whatever its width
+_ALIGNED = 1  # bytes; true of every field, whatever its width
 
 
 class Section(ctypes.Structure):
@@ -77,12 +79,14 @@ def c_type(annotation: Any) -> Any:
         base, detail = get_args(annotation)
         if base is Section:
             return Section
+        if not isinstance(detail, PackType):
+            return np.ctypeslib.as_ctypes_type(detail.name)
         return (ctypes.c_double if detail.bits == 64 else ctypes.c_float) * detail.width
     return {int: ctypes.c_int64, float: ctypes.c_double}.get(annotation, annotation)
 
 
 class Struct(ctypes.Structure):
-    """Base of the structs. Fields are `int`, `float`, a pack, another struct, or a `Run` of one of those."""
+    """Base of the structs. Fields are a number, a pack, another struct, or a `Run` of one of those."""
 
 
 def struct(cls: type[T]) -> type[T]:

@@ -2,6 +2,7 @@
 
 from streamkern.core.jit import inlined
 from streamkern.core.rules import model as interface
+from streamkern.core.rules.estimating import from_tracker
 from streamkern.core.rules.state import Rules
 from streamkern.core.structs import Struct, struct
 
@@ -16,7 +17,7 @@ class Tracking(Struct):
 @interface.predict.register(Tracking)
 @inlined
 def _predict(_: Tracking, rules: Rules, time: float) -> interface.Prediction:
-    level, variance, slope = interface.from_tracker(rules, time)
+    level, variance, slope = from_tracker(rules, time)
     noise = rules.tracker[0].steady_noise ** 2
     # The band allows for some of the noise being signal, which must not count twice.
     return level, variance, slope, max(noise - rules.tracker[0].live_variance, _SURELY_NOISE * noise)

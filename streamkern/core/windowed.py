@@ -82,10 +82,10 @@ def estimate_rows(
 
 @interface.predict.register(Windowed)
 @inlined
-def _predict(model: Windowed, _: Rules, time: float) -> interface.Prediction:
+def _predict(model: Windowed, rules: Rules, time: float) -> interface.Prediction:
     model.window.point[0] = time
     level, variance, noise, slope = estimate(model, SLOPE)
-    return level, variance, slope, noise
+    return level + rules.offset, variance, slope, noise
 
 
 @interface.learn.register(Windowed)

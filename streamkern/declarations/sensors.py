@@ -8,5 +8,6 @@ KINDS = {
     "amount": "An amount, such as each hour's rain",
     "held": "Held, such as a setpoint",
 }
+MOST_PERIODS = 3
 MOST_CODES = 16  # values that stand for a missing reading
 HEALTHS = ("ok", "stuck", "faulty")

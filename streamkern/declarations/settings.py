@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, cast
 
 from streamkern.declarations import checks
 from streamkern.declarations.models import DEFAULT_METHOD, METHODS
-from streamkern.declarations.sensors import KINDS, MOST_CODES
+from streamkern.declarations.sensors import KINDS, MOST_CODES, MOST_PERIODS
 from streamkern.declarations.times import seconds
 
 MAX_LAG = 10_000
@@ -96,9 +96,32 @@ def _check_codes(value: Any, name: str) -> tuple[float, ...]:
     return tuple(codes)
 
 
+def _read_periods(text: str) -> list[float | str] | float | str:
+    parts = [duration(part.strip()) for part in text.split(",")]
+    return parts if len(parts) > 1 else parts[0]
+
+
+def check_periods(value: Any, name: str = "period") -> tuple[float, ...] | str | None:
+    """As "auto", as None, or as numbers from the shortest on."""
+    given = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if len(given) == 1 and (given[0] is None or (isinstance(given[0], str) and given[0] in ("auto", "none"))):
+        return "auto" if given[0] == "auto" else None
+    if len(periods := sorted({seconds(period, name) for period in given})) > MOST_PERIODS:
+        raise ValueError(f"{name} has {len(periods):,} durations, and {MOST_PERIODS} is the limit")
+    return tuple(periods) or None
+
+
 DURATION = ValueKind("D", duration, seconds, float | str, is_duration=True)
 FLAG = ValueKind("", bool, checks.flag, bool)
 _LAG = ValueKind("N|all", lambda text: text if text == "all" else int(text), _check_lag, int | str)
+_PERIODS = ValueKind(
+    "D|none",
+    _read_periods,
+    check_periods,
+    float | str | list[float | str] | None,
+    is_duration=True,
+    separator=",",
+)
 _PERIOD = ValueKind("P", float, checks.positive, float)
 _BOUNDS = ValueKind("LOW:HIGH", _read_bounds, _check_bounds, tuple[float | None, float | None], separator=":")
 _CODES = ValueKind(
@@ -110,6 +133,13 @@ SETTINGS = {
     "method": Setting(_METHOD, "The model.", DEFAULT_METHOD),
     "timescale": Setting(
         DURATION, "Treat anything faster than this as noise.", methods=("auto",), example="learnt, or 5min"
+    ),
+    "period": Setting(
+        _PERIODS,
+        "The cycles to learn. By default a day and a week, if times are dates.",
+        "auto",
+        methods=("auto",),
+        example="auto, none, or 1d,7d",
     ),
     "bandwidth": Setting(
         DURATION, "The kernel's width. Learnt if not given.", methods=("nw", "gp"), example="learnt, or 5min"

@@ -73,6 +73,16 @@ def _written_seconds(text: str, name: str) -> float:
     return sum(float(amount) * (unit / SECOND) for (amount, _), unit in zip(parts, units, strict=True))
 
 
+def written(length: float) -> str:
+    """So many seconds, in the longest unit that makes a whole number of them.
+
+    >>> written(604_800), written(5400), written(0.25)
+    ('1w', '90min', '250ms')
+    """
+    symbol = next(one for one, unit in reversed(UNITS.items()) if round(length * SECOND) % unit == 0)
+    return f"{length * SECOND / UNITS[symbol]:.12g}{symbol}"
+
+
 def epoch_unit(number: float, within: tuple[float, float] = (6.3e8, 4.2e9)) -> str | None:
     """The unit in which a number counts from 1970 to `within` these seconds, by default 1990 to 2103."""
     low, high = (bound * SECOND for bound in within)

@@ -1,7 +1,7 @@
 """The Smoother's default model."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from threading import RLock
 from typing import Any, Self
@@ -9,6 +9,7 @@ from typing import Any, Self
 from streamkern.core.adaptive.state import Tracker
 from streamkern.core.blocks import Block, Layout
 from streamkern.core.tracking import Tracking
+from streamkern.declarations.settings import check_periods
 from streamkern.declarations.times import Duration, seconds
 from streamkern.models import pickling
 from streamkern.models.model import Cost, Model, ModelState, arguments_of
@@ -41,14 +42,19 @@ class Adaptive(Model):
     timescale
         Treat anything faster than this duration as noise. For noise that is itself slow, as from a sensor
         that filters internally.
+    period
+        The cycles to learn: a duration, up to three of them, or None. "auto" is a day and a week on a
+        calendar clock, and none on another. Each is used only as far as it has predicted.
     """
 
     timescale: Duration | None = None
+    period: Duration | Sequence[Duration] | None = "auto"
     _learnt: Callable[[], dict[str, float]] = field(default=dict, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if self.timescale is not None:
             seconds(self.timescale, "timescale")
+        check_periods(self.period)
 
     @property
     def tuned(self) -> dict[str, float]:

@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 
 from streamkern.core.adaptive.state import Tracker
 from streamkern.core.blocks import Block, Layout
+from streamkern.core.cycles.state import NUMBERS as CYCLE_NUMBERS
+from streamkern.core.cycles.state import PROFILES
 from streamkern.core.packs import LANES
 from streamkern.core.rules.journal import LOOK_BACK
-from streamkern.core.rules.state import ALL, JOURNAL, NOT_WHOLE, Entry, Pending, Rules
+from streamkern.core.rules.state import ALL, JOURNAL, NOT_WHOLE, Entry, Rules
 from streamkern.declarations.estimates import NUMBERS
 from streamkern.declarations.times import EPOCH, EPOCH_UTC, MICROSECOND
 from streamkern.models.clock import Clock
@@ -21,15 +23,24 @@ from streamkern.smoother.estimates import Estimates
 from streamkern.stored import layouts
 from streamkern.stored.migration import Part
 
-_OPAQUE = np.dtype(f"V{ctypes.sizeof(Pending)}")
+_SIZED = "pending.time", "trail.points.time", "cycles.bins.mean"
 _SPARE_POINTS = LANES  # a rewind can leave this many from the discarded future in the ring
 
 
 @functools.lru_cache(256)
-def _layout(pending: int, points: int, lagged: bool) -> Layout[Rules]:
+def _layout(pending: int, points: int, lagged: bool, bins: int) -> Layout[Rules]:
     """The tracker itself is not kept: it follows from the checkpoint and the journal."""
     trail = {"trail.points": points}
     kept = {"journal": JOURNAL, "checkpoint": 1} | ({"pending": pending} | trail if lagged else {})
+    if bins:
+        sizes = {
+            "learnt": 1,
+            "profiles": PROFILES,
+            "bins": bins,
+            "rows": CYCLE_NUMBERS,
+            "expectations": JOURNAL,
+        }
+        kept |= {f"cycles.{name}": size for name, size in sizes.items()}
     scratch = {
         "tracker": 1,
         "midway": 1,
@@ -44,55 +55,53 @@ def _ring_size(count: int) -> int:
     return 1 << (count - 1).bit_length()
 
 
-def _sizes(lag: int, tracked: bool, pending: int, points: int) -> tuple[int, int]:
-    """Of the two rings, to hold at least so many."""
-    least = (lag if tracked and lag != ALL else 0) + LOOK_BACK + _SPARE_POINTS
-    return _ring_size(max(pending, 1)), _ring_size(max(points, least))
+def _least_points(lag: int, tracked: bool) -> int:
+    return (lag if tracked and lag != ALL else 0) + LOOK_BACK + _SPARE_POINTS
 
 
-def new_block(lag: int, tracked: bool, pending: int = 0, points: int = 0, head: Part = b"") -> Block[Rules]:
-    """A block with room for at least so many pending estimates and points, starting from a saved `head`."""
-    pending, points = _sizes(lag, tracked, pending, points)
-    block = Block(_layout(pending, points, lag > 0), head)
+def new_block(lag: int, tracked: bool) -> Block[Rules]:
+    pending = 1 if lag == ALL else lag + 1
+    block = Block(_layout(_ring_size(pending), _ring_size(_least_points(lag, tracked)), lag > 0, 0))
     block.head.lag = lag
-    return _with_masks(block, pending, points)
+    return _with_masks(block)
 
 
-def _with_masks(block: Block[Rules], pending: int, points: int) -> Block[Rules]:
-    block.head.pending_mask, block.head.trail.mask, block.head.aside_trail.mask = (
-        pending - 1,
-        points - 1,
-        LANES - 1,
-    )
+def _with_masks(block: Block[Rules]) -> Block[Rules]:
+    rules: Any = block.head
+    rules.pending_mask, rules.trail.mask = rules.pending.length - 1, rules.trail.points.length - 1
+    rules.aside_trail.mask = LANES - 1
     return block
 
 
 def load(saved: Part, lag: int, tracked: bool, start: Callable[[Block[Rules]], None]) -> Block[Rules]:
     """A block from `save`. `start` writes the settings, should it have been saved in another layout."""
     header, data = layouts.split(saved)
-    pending, points, layout = _saved_sizes(header, lag, tracked)
+    layout, pending, points = _saved_sizes(header, lag, tracked)
     block = Block.load(layout, header, data, start)
-    return _with_masks(block, pending, points)
+    return _relaid(block, pending, points, "checkpoint") if lag else _with_masks(block)
 
 
 @functools.lru_cache(256)
-def _saved_sizes(header: bytes, lag: int, tracked: bool) -> tuple[int, int, Layout[Rules]]:
-    lengths = layouts.length(header, "pending.time"), layouts.length(header, "trail.points.time")
-    pending, points = _sizes(lag, tracked, *lengths)
-    return pending, points, _layout(pending, points, lag > 0)
+def _saved_sizes(header: bytes, lag: int, tracked: bool) -> tuple[Layout[Rules], int, int]:
+    """Its layout, and the sizes that its two rings need in use."""
+    pending, points, bins = (layouts.length(header, path) for path in _SIZED)
+    rings = (
+        _ring_size(max(pending, 0 if lag == ALL else lag) + bool(lag)),
+        _ring_size(max(points, _least_points(lag, tracked))),
+    )
+    return _layout(pending or rings[0], points or rings[1], lag > 0, bins), *rings
 
 
 def save(block: Block[Rules], tracked: bool) -> bytes:
     rules = block.head
-    if rules.lag:  # a queue that grew for a large batch need not be saved at that size
-        block = _resized(block, tracked, rules.queued - rules.delivered, rules.trail.mask + 1)
+    if rules.lag:  # only what is in use of the rings
+        pending = max(rules.queued - rules.delivered, 1)
+        block = _relaid(block, pending, _least_points(rules.lag, tracked), "checkpoint")
     spans = block.layout.spans
     if rules.aside_is:
         return block.save()
-    if (
-        rules.journaled < JOURNAL and tracked and not (rules.base or rules.lag)
-    ):  # only zeros follow its few readings
-        return block.save(spans["journal"].start + ctypes.sizeof(Entry) * rules.journaled)
+    if rules.journaled < JOURNAL and tracked and not (rules.base or rules.lag or rules.cycles.exist):
+        return block.save(spans["journal"].start + ctypes.sizeof(Entry) * rules.journaled)  # zeros follow
     return block.save(spans["aside"].start)
 
 
@@ -103,24 +112,34 @@ def with_room(block: Block[Rules], rows: int, tracked: bool) -> Block[Rules]:
     points = old.journaled + rows + 1 if tracked and old.lag == ALL else 0
     if pending <= old.pending_mask + 1 and points <= old.trail.mask + 1:
         return block
-    return _resized(block, tracked, max(pending, old.pending_mask + 1), max(points, old.trail.mask + 1))
+    sizes = max(pending, old.pending_mask + 1), max(points, old.trail.mask + 1)
+    return _relaid(block, _ring_size(sizes[0]), _ring_size(sizes[1]), "tracker")
 
 
-def _resized(block: Block[Rules], tracked: bool, pending: int, points: int) -> Block[Rules]:
-    old = block.head
-    new = new_block(old.lag, tracked, pending, points, block.memory[: ctypes.sizeof(Rules)])
-    for name in "journal", "checkpoint", "midway", "tracker", "aside":
+def with_bins(block: Block[Rules], bins: int) -> Block[Rules]:
+    """A copy with room for cycles."""
+    return _relaid(block, block.head.pending_mask + 1, block.head.trail.mask + 1, "tracker", bins)
+
+
+def _relaid(block: Block[Rules], pending: int, points: int, newest: str, bins: int = 0) -> Block[Rules]:
+    """A copy with rings of these sizes. It has the points up to those of the tracker named `newest`."""
+    old: Any = block.head
+    layout = _layout(pending, points, old.lag > 0, bins or old.cycles.bins.length)
+    new = _with_masks(Block(layout, block.memory[: ctypes.sizeof(Rules)]))
+    for name in block.layout.spans.keys() - {"pending", "trail.points", "trail.revised", "trail.revision"}:
         new.raw(name)[:] = block.raw(name)
-    serials = np.arange(old.delivered, old.queued)
-    _whole_rows(new)[serials & new.head.pending_mask] = _whole_rows(block)[serials & old.pending_mask]
-    # The trail's ring changes size only offline, where it never wraps.
-    new.raw("trail.points")[: len(block.raw("trail.points"))] = block.raw("trail.points")
+    count = Tracker.from_buffer(block.raw(newest)).count
+    oldest = max(count - min(points, old.trail.points.length), -LANES)
+    for name, serials in (
+        ("pending", np.arange(old.delivered, old.queued)),
+        ("trail.points", np.arange(oldest, count)),
+    ):
+        # As opaque items, NumPy moves them whole and not field by field.
+        target, source = (
+            np.frombuffer(one.raw(name), f"V{layout.items[name].itemsize}") for one in (new, block)
+        )
+        target[serials % len(target)] = source[serials % len(source)]
     return new
-
-
-def _whole_rows(block: Block[Rules]) -> NDArray[np.void]:
-    """The pending estimates, as items that NumPy moves whole and not field by field."""
-    return np.frombuffer(block.raw("pending"), _OPAQUE)
 
 
 def deliver(block: Block[Rules], clock: Clock | None) -> Estimates:

@@ -17,12 +17,15 @@ from streamkern.core.rules import answers, description, journal, steps, surprise
 from streamkern.core.rules.state import ALL, JOURNAL, NONE_DUE, NOT_WHOLE, PAUSED, Rules
 from streamkern.core.sensor.pace import SURE
 from streamkern.core.statuses import MISSING, STEP
+from streamkern.core.structs import Floats
+from streamkern.declarations import checks
 from streamkern.declarations.estimates import COMPUTED, STATUSES, Estimate
 from streamkern.declarations.sensors import HEALTHS, KINDS
-from streamkern.models.clock import Clock
+from streamkern.models.clock import Clock, time_array
 from streamkern.models.features import as_float
 from streamkern.models.model import SLICE_MICROSECONDS, Cost, Model, Undo, slice_rows, undone_on_error
-from streamkern.smoother import memory
+from streamkern.smoother import cycles, memory
+from streamkern.smoother.crossing import first_crossing
 from streamkern.smoother.estimates import Estimates
 from streamkern.smoother.rows import RowArrays, check_rows
 from streamkern.smoother.spec import Spec
@@ -160,9 +163,52 @@ class Smoother:
             offset, _ = (self._clock or Clock.starting_at(time)).read(time)
             state = self._state
             smooth, std, slope, code = entry(answers.answer, state.head)(
-                self._address, state.address, offset, MISSING, ALL
+                self._address, state.address, offset, MISSING, ALL, 1
             )
         return _estimate((time, math.nan, smooth, std, slope, STATUSES[code]))
+
+    def predict_many(self, times: Any) -> Estimates:
+        """What `predict` gives at each of these times, as arrays."""
+        if len(times := time_array(times)) == 0:
+            return Estimates.none(times)
+        with self.lock:
+            offsets = (self._clock or Clock.starting_at(times[0])).offsets(times)
+            rows = RowArrays(
+                times.copy(), offsets, np.full(len(times), np.nan), np.empty(0, np.uint8), False, True
+            )
+            at_once = slice_rows(self._state.cost.reading + self._state.cost.query)
+            for start in range(0, len(times), at_once):
+                self._call(
+                    steps.answer_rows, offsets, *rows.arrays[-2:], start, min(start + at_once, len(times))
+                )
+        return rows.estimates
+
+    def time_to(self, level: float) -> Any:
+        """When the forecast first reaches a level, as a time on the stream's clock; None if it does not.
+
+        It looks as far ahead as the stream is old.
+
+        >>> tank = Smoother()
+        >>> _ = tank.update_many(range(100), np.linspace(100, 50.5, 100))
+        >>> round(tank.time_to(40)), tank.time_to(70)
+        (120, None)
+        """
+        level = checks.number(level, "level")
+        with self.lock:
+            rules = self._block.head
+            if self._clock is None or rules.journaled == 0:
+                return None
+
+            def forecast(offsets: Floats) -> Floats:
+                results, codes = np.empty((len(COMPUTED), len(offsets))), np.empty(len(offsets), np.uint8)
+                self._call(steps.answer_rows, offsets, results.ravel(), codes, 0, len(offsets))
+                return results[0]  # type: ignore[no-any-return]
+
+            now, periods = self._newest()[0], cycles.periods_in_use(self._block)
+            found = first_crossing(
+                forecast, level, now, now - rules.began, max(periods, default=0), self.wrap
+            )
+            return None if found is None else self._clock.time_at(found)
 
     def flush(self) -> Estimates:
         """With a lag: the estimates still owed, made with the readings that there are."""
@@ -188,7 +234,7 @@ class Smoother:
                 "kind": list(KINDS)[kind],
                 "noise": noise,
                 "usual_gap": self.usual_gap,
-                "periods": [],
+                "periods": cycles.periods_in_use(self._block),
                 "health": HEALTHS[health],
             }
 
@@ -197,11 +243,10 @@ class Smoother:
         with self.lock:
             if not self.doubted or self._clock is None:
                 raise ValueError("there is no doubted jump to believe")
-            latest = self._block["journal"][(self._block.head.journaled - 1) % JOURNAL]
-            time, raw = float(latest["time"]), float(latest["value"])
+            time, raw = self._newest()
             self._call(steps.believe)
             self._maintain()
-            smooth, std, slope, code = self._call(answers.answer, time, STEP, ALL)
+            smooth, std, slope, code = self._call(answers.answer, time, STEP, ALL, 0)
             return Estimate(self._clock.time_at(time), raw, smooth, std, slope, STATUSES[code])
 
     @property
@@ -263,6 +308,7 @@ class Smoother:
         entry(steps.step_lagged if self._lag else steps.step, self._state.head)
         for function in (
             steps.step_rows,
+            steps.answer_rows,
             steps.believe,
             answers.answer,
             answers.settle_some,
@@ -292,8 +338,6 @@ class Smoother:
         self._state.load(parts)
         self._set_clock(Clock.saved(envelope.json_value(parts["clock.json"])))
         entry(journal.restore)(self._address)
-        if spec.lag:
-            self._make_room(0)
         return self
 
     def __reduce__(self) -> tuple[Any, tuple[bytes]]:
@@ -309,6 +353,14 @@ class Smoother:
         self = object.__new__(cls)
         self._begin(spec, clock)
         return self
+
+    @property
+    def latest_time(self) -> Any:
+        """That of the newest reading; None before any."""
+        with self.lock:
+            return (
+                self._clock.time_at(self._newest()[0]) if self._clock and self._block.head.journaled else None
+            )
 
     def is_silent(self, waited: float) -> bool:
         """Whether it has waited for far longer than it ever paused. A held value is never overdue."""
@@ -447,6 +499,10 @@ class Smoother:
         if self._lag == ALL:
             self._make_room(rows)
 
+    def _newest(self) -> tuple[float, float]:
+        """Its time, as a float on the clock, and its value."""
+        return self._block["journal"][(self._block.head.journaled - 1) % JOURNAL].item()  # type: ignore[no-any-return]
+
     def _tracker(self) -> Tracker:
         with self.lock:
             return memory.tracker_of(self._block)
@@ -462,6 +518,9 @@ class Smoother:
     def _maintain(self) -> None:
         try:
             self._state.maintain()
+            if self._block.head.cycles.wanted:
+                calendar = self._clock is not None and self._clock.calendar
+                self._use(cycles.started(self._block, self.spec.periods(calendar), calendar))
         except BaseException:  # such as Ctrl-C: the next reading must not be taken for the paused one
             self._block.head.paused_status = 0
             raise

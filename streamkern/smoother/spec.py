@@ -11,7 +11,7 @@ from streamkern import kernels
 from streamkern.core.blocks import Block
 from streamkern.core.rules.state import ALL, Rules
 from streamkern.declarations.models import DEFAULT_METHOD, METHODS
-from streamkern.declarations.sensors import KINDS, MOST_CODES
+from streamkern.declarations.sensors import KINDS, MOST_CODES, MOST_PERIODS
 from streamkern.declarations.settings import OF_THE_SMOOTHER, SETTINGS, known
 from streamkern.declarations.times import seconds
 from streamkern.models.features import per_feature
@@ -54,10 +54,17 @@ class Spec:
     def text(self) -> bytes:
         return envelope.json_part(self.settings)
 
+    def periods(self, calendar: bool) -> list[float]:
+        """Of the cycles to learn, from the shortest on."""
+        model = self.settings["model"]
+        if model.get("period") == "auto":
+            return [seconds("1d"), seconds("1w")] if calendar else []
+        return sorted({*(model.get("period") or _periods_of(model.get("kernel")))})[:MOST_PERIODS]
+
     @functools.cached_property
     def blank(self) -> Block[Rules]:
         """The rules before any reading, to be copied."""
-        block = memory.new_block(self.lag, self.tracked, 1 if self.lag == ALL else self.lag + 1)
+        block = memory.new_block(self.lag, self.tracked)
         self.write(block)
         return block
 
@@ -69,6 +76,7 @@ class Spec:
         with np.errstate(over="ignore"):  # a code may have been stored in single precision
             codes = [*settings["missing"], *np.array(settings["missing"], "f4").tolist()]
         settings |= {
+            "period": min(self.periods(True), default=0),
             "kind": list(KINDS).index(settings["kind"]),
             "lowest": -math.inf if low is None else low,
             "highest": math.inf if high is None else high,
@@ -82,6 +90,16 @@ class Spec:
         given = {name: _built(value) for name, value in self.settings["model"].items() if value is not None}
         model = f"{given.pop('type')}({', '.join(f'{name}={value!r}' for name, value in given.items())})"
         return ", ".join([model, *(f"{name}={self.settings[name]!r}" for name in OF_THE_SMOOTHER)])
+
+
+def _periods_of(kernel: Any) -> list[float]:
+    if not isinstance(kernel, dict):
+        return []
+    return (
+        [kernel["period"]]
+        if "period" in kernel
+        else [one for part in kernel.values() for one in _periods_of(part)]
+    )
 
 
 def _checked(own: Plain) -> Plain:

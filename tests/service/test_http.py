@@ -137,6 +137,28 @@ def test_predict_is_the_librarys_and_changes_nothing(server, name):
     assert numbers(server.estimates(name)) == library(times, values)
 
 
+def test_a_forecast_and_when_it_reaches_a_level(server, name):
+    def forecast(**query):
+        return server.http.get("/v1/forecast", params={"stream": name, **query})
+
+    assert server.http.put(f"/v1/streams/{name}", json={"period": ["1h", 7200]}).status_code == 200
+    assert forecast().json() == {"estimates": [], "reaches": None}
+    times, values = START + 60 * np.arange(500), 100 - np.arange(500) / 10
+    server.send(name, times.tolist(), values.tolist())
+    smoother = Settings(period=[3600, 7200]).build()
+    smoother.update_many(times.astype("M8[s]"), values)
+    found = forecast(horizon="1h", every="10min", level=40).json()
+    expected = smoother.predict_many((times[-1] + 600 * np.arange(1, 7)).astype("M8[s]"))
+    assert [record["smooth"] for record in found["estimates"]] == expected.smooth.tolist()
+    assert np.datetime64(found["reaches"].removesuffix("Z")).astype("M8[s]").astype(int) == pytest.approx(
+        START + 36_000, abs=9
+    )
+    assert len(forecast(horizon=3600).json()["estimates"]) == 60
+    assert forecast(level=200).json()["reaches"] is None
+    for wrong in {"horizon": "-1"}, {"horizon": "1e12"}, {"every": "1ms"}, {"level": "low"}, {"level": "nan"}:
+        assert forecast(**wrong).status_code == 400
+
+
 def test_what_a_sensor_is_reaches_its_smoother(server, name):
     settings = {"kind": "amount", "bounds": [None, 100], "missing": [85, -127]}
     assert (
@@ -263,7 +285,10 @@ def test_the_schema_is_valid_and_true_of_the_replies(server, name):
         ("get", "/v1/estimates", "", None),
         ("post", "/write", "?precision=x", None),
         ("post", "/api/v2/write", "?precision=x", None),
-        *[("get", f"/v1/{path}", f"?stream={name}", None) for path in ("estimates", "predict", "chart")],
+        *[
+            ("get", f"/v1/{path}", f"?stream={name}", None)
+            for path in ("estimates", "predict", "forecast", "chart")
+        ],
     ]
 
     def check(value, part):

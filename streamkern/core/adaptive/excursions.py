@@ -78,6 +78,20 @@ def note(
     return far
 
 
+@compiled
+def forget_like(excursions: Excursions, size: float) -> None:
+    """A jump that the cycles expect explains the real ones of its size, which then vouch for no other."""
+    ratios = abs(excursions.sizes * (1.0 / size))
+    kept = where(
+        abs(ratios - 1.0) < _BACK, where(lane_numbers() < excursions.is_open, 1.0, excursions.glitches), 1.0
+    )
+    excursions.lengths, excursions.sizes = (
+        excursions.lengths * kept,
+        where(kept > 0.0, excursions.sizes, 1e-100),
+    )
+    excursions.largest_real *= abs(excursions.largest_real / abs(size) - 1.0) > _BACK
+
+
 @inlined
 def is_recent(excursions: Excursions, number: float) -> bool:
     return excursions.ended > 0.0 and number - excursions.ended < LANES

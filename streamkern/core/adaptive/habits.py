@@ -10,7 +10,7 @@ from streamkern.core.structs import Lanes, Struct, struct
 
 _RATES = np.geomspace(0.4, 0.003, LANES)
 _rates, gains = constant(_RATES), constant(np.sqrt((2.0 - _RATES) / _RATES))  # that give a mean unit variance
-_MEMORY, _SHORT_MEMORY, _GLITCH_MEMORY = 256.0, 12.0, 48.0  # readings
+MEMORY, _SHORT_MEMORY, _GLITCH_MEMORY = 256.0, 12.0, 48.0  # readings
 _SLOW_LANE = 5
 _QUANTILE_STEP = 0.02
 _CLIP = 3.0  # no one reading counts for more than this many times what is usual
@@ -56,7 +56,7 @@ def note(
 ) -> None:
     """Take in a reading that has been judged. `distances` are from the eight before it."""
     count = habits.count
-    slow = 1.0 / min(count, _MEMORY)
+    slow = 1.0 / min(count, MEMORY)
     habits.glitches += slow * ((not believed) - habits.glitches)
     habits.recent_glitches += ((not believed) - habits.recent_glitches) * (1 / _GLITCH_MEMORY)
     change = lane(distances, 0)
@@ -68,7 +68,7 @@ def note(
         habits.side += (math.copysign(1.0, innovation) - habits.side) * (1 / LANES)
         return
     rates = where(
-        lane_numbers() < count - 1.0, 1.0 / lesser(greater(count - 1.0 - lane_numbers(), 1.0), _MEMORY), 0.0
+        lane_numbers() < count - 1.0, 1.0 / lesser(greater(count - 1.0 - lane_numbers(), 1.0), MEMORY), 0.0
     )
     habits.variogram = fma(
         rates,
@@ -78,7 +78,7 @@ def note(
     surprise = max(-_CLIP, min(_CLIP, innovation / (habits.scatter + 0.5 * noise)))
     habits.persistence = fma(
         surprise * (habits.drifts * gains()) - habits.persistence,
-        1.0 / min(count + _SHORT_MEMORY, _MEMORY),
+        1.0 / min(count + _SHORT_MEMORY, 2.0 * MEMORY),
         habits.persistence,
     )
     habits.drifts = fma(surprise - habits.drifts, _rates(), habits.drifts)

@@ -37,7 +37,7 @@ def _ages(gaps: Pack) -> Pack:
 @inlined
 def distances(tracker: Tracker, level: float, slope: float) -> Pack:
     """Of the recent readings from a line that is at this level now."""
-    return tracker.recent.values - level + _ages(tracker.recent.gaps) * slope
+    return tracker.recent.values + tracker.recent.lifts - level + _ages(tracker.recent.gaps) * slope
 
 
 @inlined

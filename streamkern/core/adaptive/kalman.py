@@ -35,6 +35,7 @@ class Recent(Struct):
 
     times: Lanes
     values: Lanes
+    lifts: Lanes  # what the cycles have added since each
     gaps: Lanes  # the time that passed before each
     spans: Lanes  # the same in usual gaps
     verdicts: Lanes  # log₂ of the odds that it is a glitch
@@ -47,6 +48,7 @@ class Recent(Struct):
 class Dynamics(Struct):
     """The model of the step to each recent reading."""
 
+    values: Lanes  # as they would be at the newest one's place in the cycles
     pull: Lanes
     carried: Lanes
     spring: Lanes
@@ -74,7 +76,7 @@ def _advance(moments: Moments, recent: Recent, model: Dynamics, age: int, point:
         fma(kept * kept, p11, fma(-2.0 * spring * kept, p01, fma(spring * spring, p00, drift))),
     )
     level, slope = fma(carried, slope, fma(-pull, away, level)), fma(-spring, away, kept * slope)
-    innovation, precision = lane(recent.values, age) - level, 0.0
+    innovation, precision = lane(model.values, age) - level, 0.0
     if lane(recent.verdicts, age) <= 0.0:
         excess = fma(innovation, innovation, -ORDINARY * (p00 + noise))
         if unlikely(excess > 0.0):
@@ -84,13 +86,13 @@ def _advance(moments: Moments, recent: Recent, model: Dynamics, age: int, point:
         precision = 1.0 / (p00 + noise)
         gain = p01 * precision
         level, slope = (
-            fma(-noise * innovation, precision, lane(recent.values, age)),
+            fma(-noise * innovation, precision, lane(model.values, age)),
             fma(gain, innovation, slope),
         )
         p00, p01, p11 = (p00 * precision) * noise, gain * noise, abs(fma(-gain, p01, p11))
     point.innovation, point.precision, point.noise, point.diffusion = innovation, precision, noise, diffusion
     point.pull, point.carried, point.spring, point.kept = pull, carried, spring, kept
-    point.level, point.variance, point.covariance = level, p00, p01
+    point.level, point.variance, point.covariance = level - lane(recent.lifts, age), p00, p01
     return level, slope, p00, p01, p11
 
 

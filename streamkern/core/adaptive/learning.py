@@ -2,12 +2,12 @@
 
 import math
 
-from streamkern.core.adaptive import excursions, habits, inputs, kalman, steering, timescale, verdicts
+from streamkern.core.adaptive import excursions, habits, inputs, kalman, steering, timescale, trend, verdicts
+from streamkern.core.adaptive.forecasting import variance_ahead
 from streamkern.core.adaptive.kalman import Dynamics
 from streamkern.core.adaptive.network import Layers, Weights, remember, steer
-from streamkern.core.adaptive.outlook import variance_ahead
 from streamkern.core.adaptive.showing import show
-from streamkern.core.adaptive.state import Tracker
+from streamkern.core.adaptive.state import Expected, Tracker
 from streamkern.core.adaptive.steering import BAND, HINDSIGHT_BAND, NOISE
 from streamkern.core.adaptive.trail import Trail
 from streamkern.core.adaptive.verdicts import FAR, NEW_LEVEL, SUDDEN
@@ -34,6 +34,17 @@ _dynamics = local(Dynamics)
 
 
 @inlined
+def _lift(tracker: Tracker, lift: float) -> None:
+    """Move the past along with the cycles, so that the filter is left with what they do not explain."""
+    recent, rise, tracker.lift = tracker.recent, lift - tracker.lift, lift
+    recent.lifts += rise
+    recent.before.level += rise
+    tracker.posterior.level += rise
+    tracker.habits.centre += rise
+    tracker.excursions.level += rise
+
+
+@inlined
 def _push(tracker: Tracker, options: Options, time: float, value: float) -> None:
     recent, pace = tracker.recent, tracker.pace
     gap = time - lane(recent.times, 0)
@@ -44,6 +55,7 @@ def _push(tracker: Tracker, options: Options, time: float, value: float) -> None
         kind.note_silence(tracker.traits, hurried and tracker.excursions.is_open != 0 and not tracker.doubted)
     recent.times, recent.values = shifted(recent.times, time), shifted(recent.values, value)
     recent.gaps, recent.spans = shifted(recent.gaps, span * pace.usual), shifted(recent.spans, span)
+    recent.lifts = shifted(recent.lifts, 0.0)
     shown = value if options.kind == HELD else repeats.unrounded(tracker.repeats, time)
     shown = (
         min(shown, value) if value >= tracker.traits.highest else shown
@@ -135,6 +147,10 @@ def _complete_points(tracker: Tracker, options: Options, trail: Trail, band: flo
     if lasts:
         value = lane(recent.values, LANES - 1)
         traits.lowest, traits.highest = min(traits.lowest, value), max(traits.highest, value)
+    if tracker.count % trend.TICK == 0 and recent.before.level_variance < kalman.UNKNOWN:
+        oldest = points[(tracker.count - LANES) & mask]
+        level = oldest.level if oldest.shown != oldest.shown else oldest.shown
+        trend.note(tracker.trend, oldest.time, level, tracker.pace.usual)
 
 
 @inlined
@@ -146,26 +162,34 @@ def learn(
     trail: Trail,
     time: float,
     value: float,
+    expected: Expected,
 ) -> None:
-    recent, posterior = tracker.recent, tracker.posterior
-    tied, earlier, was_believed = time == lane(recent.times, 0), recent.values, tracker.doubted == 0
+    recent, posterior, model, (lift, leeway) = tracker.recent, tracker.posterior, _dynamics(), expected
+    if lift != tracker.lift:
+        _lift(tracker, lift)
+    tied, as_read, was_believed = time == lane(recent.times, 0), recent.values, tracker.doubted == 0
+    earlier = as_read + recent.lifts
     _push(tracker, options, time, value)
-    count, changes, gap = tracker.count, recent.values - earlier, lane(recent.gaps, 0)
-    largest = -least(-abs(changes))
-    repeating = least(where(lane_numbers() < count - 1, abs(changes), 1.0)) == 0.0
+    model.values, moves = recent.values + recent.lifts, recent.values - as_read
+    count, changes, gap = tracker.count, model.values - earlier, lane(recent.gaps, 0)
+    largest = -least(-abs(moves))
+    repeating = least(where(lane_numbers() < count - 1, abs(moves), 1.0)) == 0.0
     _choose_unit(tracker, largest, repeating)
 
     forecast = posterior.level + gap * tracker.slope
     innovation, far = value - forecast, FAR * (tracker.unit + tracker.habits.scatter)
     tracker.sign = math.copysign(1.0, innovation) if innovation else tracker.sign
-    is_far, crowd = abs(innovation) > far, timescale.readings_in(options.timescale, tracker.pace.usual)
+    is_far = abs(innovation) > max(far, leeway)
+    crowd = timescale.readings_in(options.timescale, tracker.pace.usual)
+    if leeway > far and not is_far and abs(lane(moves, 0)) > far:
+        excursions.forget_like(tracker.excursions, lane(moves, 0))
     jumping = excursions.note(tracker.excursions, count, gap, value, forecast, tracker.slope, is_far)
-    verdicts.open_case(tracker, options, innovation, crowd)
-    recent.fars = shifted(recent.fars, _least_step(tracker, far))
+    verdicts.open_case(tracker, options, innovation, crowd, far < abs(innovation) <= leeway)
+    recent.fars = shifted(recent.fars, max(_least_step(tracker, far), leeway))
 
     layers.inputs.innovations = inputs.innovations(tracker)
     layers.inputs.sensor = inputs.sensor(tracker, tied, repeating)
-    model, factors = _dynamics(), exp2(_consult(tracker, weights, layers, forecast, changes))
+    factors = exp2(_consult(tracker, weights, layers, forecast, changes))
     others, by_usual = (
         steering.others_of(factors),
         1.0 / tracker.pace.usual if tracker.pace.usual > 1e-40 else 0.0,
@@ -180,8 +204,8 @@ def learn(
     kalman.refilter(recent, model, trail, count, posterior)
     tracker.memory = remember(weights, layers)  # here, the processor can do it while it waits for the filter
 
-    if lane(changes, 0) and was_believed and not (jumping or tracker.doubted):
-        kind.note_jitter(tracker.traits, lane(changes, 0))
+    if lane(moves, 0) and was_believed and not (jumping or tracker.doubted):
+        kind.note_jitter(tracker.traits, lane(moves, 0))
     if tracker.repeats.steps:
         tracker.traits.rose = tracker.traits.fell = 0
     slope = posterior.slope if crowd else steering.slope_ahead(tracker, others, by_usual)

@@ -5,6 +5,7 @@ import math
 from streamkern.core.adaptive.excursions import Excursions
 from streamkern.core.adaptive.habits import Habits
 from streamkern.core.adaptive.kalman import Posterior, Recent
+from streamkern.core.adaptive.trend import Trend
 from streamkern.core.jit import inlined
 from streamkern.core.packs import lane_numbers, least, where
 from streamkern.core.sensor.kind import Traits
@@ -12,6 +13,10 @@ from streamkern.core.sensor.pace import Pace
 from streamkern.core.sensor.repeats import Repeats
 from streamkern.core.singles import Singles
 from streamkern.core.structs import Lanes, Struct, struct
+
+# Of a reading, by the cycles: the sum of their changes so far, and how large a jump would be no surprise.
+Expected = tuple[float, float]
+NOTHING_EXPECTED = 0.0, 0.0
 
 
 @struct
@@ -24,9 +29,11 @@ class Tracker(Struct):
     repeats: Repeats
     pace: Pace
     traits: Traits
+    trend: Trend
     posterior: Posterior
     count: int  # readings that the filter has taken
     doubted: int  # the latest of them in a row that are not believed
+    lift: float  # of the cycles, at the latest
     unit: float  # of value, in which the network saw the latest
     noise: float  # the standard deviation that it then gave
     steady_noise: float  # a fading mean of that, which is never far from it

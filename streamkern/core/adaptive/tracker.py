@@ -6,14 +6,13 @@ from streamkern.core.adaptive import excursions, kalman, verdicts
 from streamkern.core.adaptive.excursions import Excursions
 from streamkern.core.adaptive.learning import learn
 from streamkern.core.adaptive.network import Layers, Weights
-from streamkern.core.adaptive.state import Tracker
+from streamkern.core.adaptive.state import Expected, Tracker
 from streamkern.core.adaptive.trail import Trail
 from streamkern.core.adaptive.verdicts import GLITCH
 from streamkern.core.jit import compiled, inlined
 from streamkern.core.packs import lane, zeros
 from streamkern.core.sensor import kind, repeats
 from streamkern.core.sensor.options import Options
-from streamkern.core.sensor.repeats import FINE
 from streamkern.core.structs import clear_struct, copy_struct, local
 
 NEWS, COPY, CODE = range(3)
@@ -44,7 +43,7 @@ def _start(tracker: Tracker, time: float, value: float) -> None:
     recent = tracker.recent
     recent.times, recent.values, recent.verdicts = zeros() + time, zeros() + value, zeros() + GLITCH
     recent.before.level = tracker.posterior.level = tracker.habits.centre = tracker.repeats.value = value
-    tracker.shown_before = value
+    tracker.shown_before = tracker.repeats.lowest = tracker.repeats.highest = value
     recent.before.level_variance = kalman.UNKNOWN
     kind.start(tracker.traits, value)
 
@@ -60,7 +59,7 @@ def _is_error_code(tracker: Tracker, options: Options, value: float) -> bool:
     ):
         return False
     noisy = kind.shows_noise(traits)
-    if not noisy and abs(value - tracker.posterior.level) <= FINE * abs(value):  # the last digit flickers
+    if not noisy and abs(value - tracker.repeats.value) <= 2.0 * repeats.last_digit(tracker.repeats):
         return False
     for_good = noisy and not traits.lowest <= value <= traits.highest
     noise = tracker.noise if noisy else math.inf
@@ -96,10 +95,12 @@ def absorb(
     trail: Trail,
     time: float,
     value: float,
+    expected: Expected,
 ) -> int:
     """Take in a reading, and say whether it was NEWS. NaN stands for "believe the doubted ones"."""
     if tracker.count == 0:
         _start(tracker, time, value)
+        tracker.lift = expected[0]
     elif value != value:
         value = tracker.repeats.value
         verdicts.vouch(tracker)
@@ -118,5 +119,5 @@ def absorb(
         if tracker.habits.usual_scatter > _BYGONE * (highest - lowest) > 0.0 and not tracker.doubted:
             _forget_habits(tracker, options)  # they stem from wild readings, which would take long to fade
     kind.note_reading(tracker.traits, tracker.repeats, tracker.count)
-    learn(tracker, options, weights, layers, trail, time, value)
+    learn(tracker, options, weights, layers, trail, time, value, expected)
     return NEWS

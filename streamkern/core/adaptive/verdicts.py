@@ -21,7 +21,7 @@ from streamkern.core.packs import (
 )
 from streamkern.core.sensor import kind
 from streamkern.core.sensor.options import Options
-from streamkern.core.sensor.repeats import FINE
+from streamkern.core.sensor.repeats import last_digit
 from streamkern.core.singles import narrowed
 from streamkern.core.structs import copy_struct
 
@@ -44,12 +44,12 @@ def is_in_question(tracker: Tracker) -> bool:
 
 
 @inlined
-def open_case(tracker: Tracker, options: Options, innovation: float, crowd: float) -> None:
+def open_case(tracker: Tracker, options: Options, innovation: float, crowd: float, is_expected: bool) -> None:
     """Give the newest reading its verdict, if that is not the judge's to give."""
     recent, imposed = tracker.recent, 0.0
     if not options.robust or kind.is_burst(tracker.traits, options, lane(recent.values, 0)):
         imposed = REAL
-    elif tracker.doubted >= (0.5 * crowd if crowd else PATIENCE):
+    elif is_expected or tracker.doubted >= (0.5 * crowd if crowd else PATIENCE):
         imposed = NEW_LEVEL
     elif crowd:  # little is known of slow noise until a timescale has passed
         usual = (tracker.habits.usual_scatter + tracker.unit) * (1.0 + crowd / tracker.count)
@@ -112,9 +112,9 @@ def _by_precedent(tracker: Tracker, verdicts: Pack, from_forecast: Pack) -> Pack
 
 @inlined
 def _bounded(tracker: Tracker, verdicts: Pack, from_forecast: Pack, changes: Pack) -> Pack:
-    recent, repeats, newest = tracker.recent, tracker.repeats, lane_numbers() == 0.0
-    if repeats.quantum < FINE * abs(repeats.value):  # the last digit is no glitch
-        verdicts = where(abs(from_forecast) < _LAST_DIGIT * repeats.quantum, lesser(verdicts, REAL), verdicts)
+    recent, newest = tracker.recent, lane_numbers() == 0.0
+    flickers = abs(from_forecast) < _LAST_DIGIT * last_digit(tracker.repeats)
+    verdicts = where(flickers, lesser(verdicts, REAL), verdicts)
     if _is_unheard_of(tracker):
         verdicts = where(newest, greater(verdicts, GLITCH), verdicts)
     if least(changes) >= 0.0 or least(-changes) >= 0.0:  # nothing has gone back on the believed readings

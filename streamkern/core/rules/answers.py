@@ -8,24 +8,27 @@ from streamkern.core.adaptive.trail import Outlook, find, point_at, status_at
 from streamkern.core.jit import compiled, inlined, spliced
 from streamkern.core.packs import lane, lane_numbers, least, where
 from streamkern.core.rules import model as interface
+from streamkern.core.rules.estimating import from_tracker, is_shaped
 from streamkern.core.rules.journal import at, newest_time, oldest_point
 from streamkern.core.rules.model import Model
-from streamkern.core.rules.state import JOURNAL, NONE_DUE, Pending, Rules
+from streamkern.core.rules.state import DISORDER, JOURNAL, NONE_DUE, Pending, Rules
 from streamkern.core.sensor.kind import kind_of
 from streamkern.core.sensor.options import AMOUNT, HELD, LEVEL
 from streamkern.core.statuses import LATE, MISSING, OK, STALE, STEP
 
 Answer = tuple[float, float, float, int]  # smooth, std, slope and status
 Due = tuple[int, float, float, float, float, float, int]  # a stamp, a time, a raw value and their answer
+BRIDGED = 2 * DISORDER  # readings after a gap
 _STALE_AFTER = 1000.0  # usual gaps
 
 
 @inlined
-def _is_stale(rules: Rules, span: float, time: float) -> bool:
+def _is_stale(rules: Rules, span: float, time: float, asked: int) -> bool:
+    """A question may reach as far ahead as the stream is old."""
     tracker = rules.tracker[0]
     pace, ahead = tracker.pace, time - newest_time(rules)
     horizon = max(_STALE_AFTER * pace.usual, 3 * pace.pause * pace.routine) if pace.usual else math.inf
-    if ahead > min(horizon, span):
+    if ahead > min(max(horizon, asked * (newest_time(rules) - rules.began)), span):
         return kind_of(tracker.traits, tracker.repeats, rules.options) != HELD
     return rules.journaled <= JOURNAL and at(rules, 0).time - time > horizon
 
@@ -71,13 +74,13 @@ def reported(rules: Rules, outlook: Outlook, status: int) -> Answer:
 
 
 @compiled
-def answer(rules: Rules, model: Model, time: float, status: int, near: int) -> Answer:
+def answer(rules: Rules, model: Model, time: float, status: int, near: int, asked: int) -> Answer:
     """The best estimate at a time. `near` tells apart the readings that have that very time."""
     rules.trail.revision[0].near, own = near, interface.keeps_own_state(model)
-    if rules.journaled == 0 or (status >= MISSING and _is_stale(rules, interface.span(model), time)):
+    if rules.journaled == 0 or (status >= MISSING and _is_stale(rules, interface.span(model), time, asked)):
         found = math.nan, math.nan, math.nan
     elif own and _tracker_knows_better(rules, time):
-        found = interface.from_tracker(rules, time)
+        found = from_tracker(rules, time)
     elif own and rules.leapt and not rules.tracked and time >= newest_time(rules):
         found = _with_leap(rules, model)
     else:
@@ -96,16 +99,36 @@ def _final_status(rules: Rules, pending: Pending) -> int:
 
 
 @compiled
+def _settle(rules: Rules, model: Model, pending: Pending) -> None:
+    """Without hindsight to offer, it keeps its first answer."""
+    smooth, std, slope, status = answer(
+        rules, model, pending.time, _final_status(rules, pending), pending.near, 0
+    )
+    if smooth == smooth:
+        pending.smooth, pending.std, pending.slope, pending.status = smooth, std, slope, status
+
+
+@spliced
 def settle_next(rules: Rules, model: Model) -> None:
-    """Make the oldest estimate that is still open. Without hindsight to offer, it keeps its first answer."""
+    """Make the oldest estimate that is still open."""
     pending = rules.pending[rules.settled & rules.pending_mask]
     if not pending.settled:
-        smooth, std, slope, status = answer(
-            rules, model, pending.time, _final_status(rules, pending), pending.near
-        )
-        if smooth == smooth:
-            pending.smooth, pending.std, pending.slope, pending.status = smooth, std, slope, status
+        _settle(rules, model, pending)
     rules.settled += 1
+
+
+@spliced
+def settle_gaps(rules: Rules, model: Model) -> None:
+    """Fill a gap soon after it, with the cycles of its own season. Later readings would add little."""
+    rules.bridged, oldest = max(rules.bridged, rules.settled), oldest_point(rules)
+    while rules.bridged < rules.queued and not interface.keeps_own_state(model):
+        pending = rules.pending[rules.bridged & rules.pending_mask]
+        if pending.near + BRIDGED > rules.tracker[0].count:
+            break
+        if pending.status >= MISSING and pending.near >= oldest and is_shaped(rules, pending.near):
+            _settle(rules, model, pending)
+            pending.settled = 1
+        rules.bridged += 1
 
 
 @inlined

@@ -1,10 +1,16 @@
 """The latest readings in time order, and the tracker run over them as if they had come in that order."""
 
+import math
+
+import numpy as np
+
 from streamkern.core.adaptive.network import Layers, trained
-from streamkern.core.adaptive.state import Tracker
+from streamkern.core.adaptive.state import NOTHING_EXPECTED, Expected, Tracker
 from streamkern.core.adaptive.tracker import CODE, COPY, NEWS, absorb, unwrapped
 from streamkern.core.adaptive.trail import Trail, point_at, status_at
 from streamkern.core.adaptive.verdicts import is_in_question
+from streamkern.core.cycles import learning
+from streamkern.core.cycles.state import Expectation
 from streamkern.core.jit import compiled, inlined, spliced
 from streamkern.core.packs import LANES
 from streamkern.core.rules.state import DISORDER, JOURNAL, Entry, Rules
@@ -23,6 +29,11 @@ def at(rules: Rules, index: int) -> Entry:
 
 
 @inlined
+def expectation(rules: Rules, index: int) -> Expectation:
+    return rules.cycles.expectations[index & (JOURNAL - 1)]
+
+
+@inlined
 def newest_time(rules: Rules) -> float:
     return at(rules, rules.journaled - 1).time
 
@@ -35,10 +46,12 @@ def oldest_point(rules: Rules) -> int:
 
 
 @compiled
-def take(tracker: Tracker, options: Options, trail: Trail, time: float, value: float) -> tuple[int, int]:
+def take(
+    tracker: Tracker, options: Options, trail: Trail, time: float, value: float, expected: Expected
+) -> tuple[int, int]:
     """Give a tracker a reading. Returns what it took it for, and its status."""
     was_doubted = tracker.doubted > 0
-    outcome = absorb(tracker, options, trained(), _layers(), trail, time, value)
+    outcome = absorb(tracker, options, trained(), _layers(), trail, time, value, expected)
     if outcome == CODE or tracker.doubted:
         return outcome, OUTLIER
     if outcome == COPY or not (options.robust and is_in_question(tracker)):
@@ -52,8 +65,10 @@ def track(rules: Rules, start: int, wanted: int) -> int:
     """Run the tracker over the journal from `start` on. Returns the status of the reading at `wanted`."""
     tracker, result = rules.tracker[0], OK
     for index in range(start, rules.journaled):
-        reading = at(rules, index)
-        outcome, status = take(tracker, rules.options, rules.trail, reading.time, reading.value)
+        reading, expected = at(rules, index), NOTHING_EXPECTED
+        if rules.cycles.exist:
+            expected = expectation(rules, index).lift, np.float64(expectation(rules, index).leeway)
+        outcome, status = take(tracker, rules.options, rules.trail, reading.time, reading.value, expected)
         if index == wanted:
             result, rules.outcome, rules.near = status, outcome, tracker.count - 1
             rules.unwrap_near = tracker.repeats.value
@@ -90,6 +105,32 @@ def place_of(rules: Rules, time: float) -> int:
     return position
 
 
+@compiled
+def _track_with_cycles(rules: Rules, position: int) -> int:
+    """They learn from readings that come in order. Any other is expected between its neighbours."""
+    cycles, tracker, own, newest = (
+        rules.cycles,
+        rules.tracker[0],
+        expectation(rules, position),
+        rules.journaled - 1,
+    )
+    reading = at(rules, position)
+    if position == newest:
+        (own.lift, own.leeway), is_slot = learning.expect(cycles, tracker, rules.options, reading.time)
+        status = track(rules, position, position)
+        if rules.outcome != CODE:
+            learning.learn(cycles, tracker, rules.options, rules.trail, rules.outcome == NEWS, is_slot)
+        return status
+    for index in range(newest, position, -1):
+        copy_struct(expectation(rules, index), expectation(rules, index - 1))
+    if position > 0:
+        before, after = at(rules, position - 1).time, at(rules, position + 1).time
+        own.lift += (expectation(rules, position - 1).lift - own.lift) * (
+            (after - reading.time) / (after - before)
+        )
+    return track(rules, rewind(rules, position), position)
+
+
 @spliced
 def enter(rules: Rules, time: float, value: float) -> int:
     """Put a reading in its place, and return its status."""
@@ -98,7 +139,12 @@ def enter(rules: Rules, time: float, value: float) -> int:
         copy_struct(at(rules, index), at(rules, index - 1))
     reading = at(rules, position)
     reading.time, reading.value, rules.journaled = time, value, end + 1
+    rules.began = rules.began if position else time
+    if rules.cycles.exist:
+        return _track_with_cycles(rules, position)
     if rules.tracked:
+        if time - rules.began >= max(rules.options.period or math.inf, rules.cycles.postponed):
+            rules.cycles.wanted = position == end and end >= LANES and not rules.leapt
         return track(rules, end if position == end else rewind(rules, position), position)
     if 0 < position == end:
         keep_pace(rules.tracker[0].pace, time - at(rules, end - 1).time)

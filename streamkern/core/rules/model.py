@@ -7,15 +7,11 @@ registers `predict`, `learn` and `restart`; the other defaults suit one that kee
 import math
 from typing import Any
 
-from streamkern.core.adaptive.hindsight import look_back
-from streamkern.core.adaptive.outlook import forecast, present, within_readings
-from streamkern.core.adaptive.trail import Outlook, point_at
-from streamkern.core.jit import compiled, inlined, per_model, spliced
-from streamkern.core.packs import lane
-from streamkern.core.rules.journal import newest_time, oldest_point
+from streamkern.core.adaptive.trail import Outlook
+from streamkern.core.jit import per_model, spliced
+from streamkern.core.rules.estimating import from_tracker
+from streamkern.core.rules.journal import newest_time
 from streamkern.core.rules.state import Rules
-from streamkern.core.sensor.kind import kind_of
-from streamkern.core.sensor.options import HELD
 
 Model = Any  # the struct of any model
 Prediction = tuple[float, float, float, float]
@@ -78,37 +74,6 @@ def may_fall_behind(model: Model, rules: Rules) -> bool:
 def needs_maintenance(model: Model) -> bool:
     """Whether Python must call its state's `maintain` before the step goes on."""
     return False
-
-
-@compiled
-def _hindsight(rules: Rules, time: float) -> Outlook:
-    tracker, oldest = rules.tracker[0], oldest_point(rules)
-    held = kind_of(tracker.traits, tracker.repeats, rules.options) == HELD
-    start = point_at(rules.trail, 0).time if oldest == 0 else -math.inf
-    level, variance, slope = look_back(rules.trail, oldest, tracker.count, max(time, start), held)
-    if time < start:  # as unsure as a forecast that far ahead
-        ahead = forecast(tracker, rules.options, lane(tracker.recent.times, 0) + start - time)
-        variance, slope = variance + ahead[1], 0.0
-    return level, variance, slope
-
-
-@inlined
-def from_tracker(rules: Rules, time: float) -> Outlook:
-    """The tracker's estimate. Up to the newest reading, it lies within those that are believed."""
-    tracker, near = rules.tracker[0], rules.trail.revision[0].near
-    latest = lane(tracker.recent.times, 0)
-    if time > latest:  # a value that is sent again and again has stopped moving
-        standing = tracker.repeats.run and time <= newest_time(rules)
-        found = forecast(tracker, rules.options, min(time, latest + tracker.pace.usual) if standing else time)
-    elif time == latest and (near >= tracker.count - 1 or oldest_point(rules) == tracker.count):
-        found = present(tracker, rules.options)
-    else:
-        found = _hindsight(rules, time)
-    return (
-        within_readings(tracker, rules.options, found)
-        if time <= newest_time(rules) and found[0] == found[0]
-        else found
-    )
 
 
 @spliced

@@ -10,6 +10,7 @@ The journal puts a reading in its place if that is among the latest. Any other i
 
 import math
 
+from streamkern.core.adaptive.state import NOTHING_EXPECTED
 from streamkern.core.jit import compiled, inlined
 from streamkern.core.packs import lane, shifted, sunk, total, where, zeros
 from streamkern.core.rules import journal
@@ -64,7 +65,7 @@ def joins_backlog(rules: Rules, time: float, value: float) -> bool:
     if rules.aside_is != BACKLOG or time < lane(aside.recent.times, 0):
         clear_struct(aside)
     rules.aside_is, rules.backlog, rules.lates = BACKLOG, rules.backlog + 1, 0
-    journal.take(aside, rules.options, rules.aside_trail, time, value)
+    journal.take(aside, rules.options, rules.aside_trail, time, value, NOTHING_EXPECTED)
     return True
 
 

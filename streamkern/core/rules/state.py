@@ -2,6 +2,7 @@
 
 from streamkern.core.adaptive.state import Tracker
 from streamkern.core.adaptive.trail import Trail
+from streamkern.core.cycles.state import Cycles
 from streamkern.core.sensor.options import Options
 from streamkern.core.structs import Lanes, Run, Struct, struct
 
@@ -68,6 +69,7 @@ class Rules(Struct):
     aside_is: int  # NOTHING, BACKLOG or FORMER
     restarted: int  # whether the model has been restarted at a step, and
     restarted_at: float  # when
+    offset: float  # the steps that a model with a cycle has been moved by
     untaught: Untaught
     paused_status: int  # 1 + the status of a reading that was taken in but not yet answered; else 0
     pending_mask: int
@@ -78,6 +80,9 @@ class Rules(Struct):
     outcome: int  # these three describe the latest reading: what the tracker took it for,
     near: int  # its point on the trail,
     unwrap_near: float  # and its value, unwrapped
+    began: float  # the time of the first reading since a reset
+    bridged: int  # the pending estimates that have been looked at for gaps
+    cycles: Cycles
     trail: Trail
     aside_trail: Trail
     journal: Run[Entry]  # a ring of the latest readings, in time order

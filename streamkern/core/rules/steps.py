@@ -4,12 +4,13 @@ import math
 
 from streamkern.core.adaptive.outlook import present, within_readings
 from streamkern.core.adaptive.tracker import CODE
-from streamkern.core.jit import Codes, Wholes, compiled, spliced
+from streamkern.core.jit import Codes, Wholes, compiled, inlined, spliced
 from streamkern.core.objects import Object, record, whole
 from streamkern.core.packs import lane
 from streamkern.core.rules import journal, order
 from streamkern.core.rules import model as interface
 from streamkern.core.rules.answers import (
+    BRIDGED,
     Answer,
     Due,
     answer,
@@ -18,11 +19,12 @@ from streamkern.core.rules.answers import (
     readings_after,
     reported,
     settle_before,
+    settle_gaps,
     settle_next,
     take_due,
 )
 from streamkern.core.rules.model import Model
-from streamkern.core.rules.state import BACKLOG, NOT_WHOLE, PAUSED, REFUSED, Rules
+from streamkern.core.rules.state import ALL, BACKLOG, NOT_WHOLE, PAUSED, REFUSED, Rules
 from streamkern.core.rules.teaching import teach
 from streamkern.core.sensor.options import COUNTER, is_code
 from streamkern.core.statuses import LATE, MISSING, OUTLIER, RESET, STEP
@@ -83,7 +85,7 @@ def _step(rules: Rules, model: Model, time: float, value: float, stamp: int, ask
             rules.readings + 1,
             rules.troubles << 1 | (status in (OUTLIER, MISSING)),
         )
-        if status != MISSING and interface.needs_maintenance(model):
+        if status != MISSING and (rules.cycles.wanted or interface.needs_maintenance(model)):
             rules.paused_status = status + 1
             return 0.0, 0.0, 0.0, PAUSED
     near = rules.tracker[0].count - 1 if asked else rules.near
@@ -91,10 +93,14 @@ def _step(rules: Rules, model: Model, time: float, value: float, stamp: int, ask
         found = reported(rules, within_readings(aside, options, present(aside, options)), LATE)
     else:  # a forecast might be more than a counter's next reading
         holds = options.kind == COUNTER and not asked
-        found = answer(rules, model, min(time, journal.newest_time(rules)) if holds else time, status, near)
+        found = answer(
+            rules, model, min(time, journal.newest_time(rules)) if holds else time, status, near, asked
+        )
     if rules.lag:
         judged = status <= STEP and rules.outcome != CODE and options.robust != 0
         enqueue(rules, model, stamp, time, value, found, near, judged)
+        if rules.cycles.exist and rules.lag > BRIDGED:
+            settle_gaps(rules, model)
     return found
 
 
@@ -126,6 +132,11 @@ def step_lagged(rules: Rules, model: Model, time: float, value: float, stamp: in
     return take_due(rules)
 
 
+@inlined
+def _put(results: Floats, codes: Codes, row: int, found: Answer) -> None:
+    results[row], results[len(codes) + row], results[2 * len(codes) + row], codes[row] = found
+
+
 @compiled
 def step_rows(
     rules: Rules,
@@ -143,22 +154,23 @@ def step_rows(
 
     `results` has a row for each computed field. It, `stamps` and `asked` may be empty.
     """
-    rows = len(times)
     for row in range(start, end):
         stamp = stamps[row] if len(stamps) else NOT_WHOLE
-        smooth, std, slope, status = _step(
-            rules, model, times[row], values[row], stamp, int(asked[row]) if len(asked) else 0
-        )
-        if status == PAUSED:
+        found = _step(rules, model, times[row], values[row], stamp, int(asked[row]) if len(asked) else 0)
+        if found[3] == PAUSED:
             return row
         if len(results):
-            results[row], results[rows + row], results[2 * rows + row], codes[row] = (
-                smooth,
-                std,
-                slope,
-                status,
-            )
+            _put(results, codes, row, found)
     return end
+
+
+@compiled
+def answer_rows(
+    rules: Rules, model: Model, times: Floats, results: Floats, codes: Codes, start: int, end: int
+) -> None:
+    """Answer questions, and change nothing."""
+    for row in range(start, end):
+        _put(results, codes, row, answer(rules, model, times[row], MISSING, ALL, 1))
 
 
 @compiled

@@ -21,7 +21,7 @@ def surprise(rules: Rules, model: Model, time: float, value: float) -> float:
 
     A normal distribution would round to 1 from z = 8 on, and could not rank spikes.
     """
-    level, std, _, _ = answer(rules, model, time, MISSING, ALL)
+    level, std, _, _ = answer(rules, model, time, MISSING, ALL, 0)
     if (
         rules.journaled < _FEWEST
         or not abs(value) <= LARGEST

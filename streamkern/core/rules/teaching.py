@@ -12,6 +12,7 @@ from streamkern.core.rules.model import Model
 from streamkern.core.rules.state import Rules
 from streamkern.core.statuses import OK, STEP
 
+_CYCLES, _UNFORESEEN = 1.5, 4.0  # that it takes to know one; and deviations
 _LEFT_BEHIND = 20.0  # noise deviations
 
 
@@ -37,10 +38,29 @@ def _began_with_glitch(rules: Rules) -> bool:
 
 @spliced
 def _is_left_behind(model: Model, rules: Rules, time: float) -> bool:
-    if not interface.may_fall_behind(model, rules):
+    if rules.options.period or not interface.may_fall_behind(model, rules):
         return False
     apart = interface.predict(model, rules, time)[0] - rules.tracker[0].posterior.level
     return bool(abs(apart) > _LEFT_BEHIND * rules.tracker[0].noise)
+
+
+@spliced
+def _begin_at_step(rules: Rules, model: Model, time: float, value: float) -> None:
+    """What came before a step says nothing about what comes after, unless the model has a cycle.
+
+    That one keeps its readings, and is moved by as much as it did not foresee, once it can foresee anything.
+    """
+    if rules.options.period:
+        level, variance, _, noise = interface.predict(model, rules, time)
+        miss = value - level
+        if time - rules.began > _CYCLES * rules.options.period and miss * miss > _UNFORESEEN**2 * (
+            variance + noise
+        ):
+            rules.offset, rules.restarted, rules.restarted_at = rules.offset + miss, 1, time
+    else:
+        interface.restart(model)
+        rules.restarted, rules.restarted_at = 1, time
+    interface.learn(model, time, value - rules.offset)
 
 
 @spliced
@@ -65,11 +85,8 @@ def teach(rules: Rules, model: Model, time: float) -> None:
         when, what = lane(untaught.times, age), lane(untaught.values, age)
         status = _verdict(rules, when, age) if rules.outcome == NEWS else OK
         if status == OK:
-            interface.learn(model, when, what)
+            interface.learn(model, when, what - rules.offset)
         if status == STEP or (status == OK and age == 0 and _is_left_behind(model, rules, when)):
-            # What came before a step says nothing about what comes after.
             settle_before(rules, model, when)
-            interface.restart(model)
-            rules.restarted, rules.restarted_at = 1, when
-            interface.learn(model, when, what)
+            _begin_at_step(rules, model, when, what)
         untaught.count = age

@@ -25,6 +25,8 @@ class Traits(Struct):
     highest: float
     floor: float  # the lowest and the highest, where the stream has rested there; else infinite
     ceiling: float
+    floors: int  # how many it has had of each
+    ceilings: int
     rose: int  # countdowns from the latest rise and fall that were no jumps
     fell: int
     dry: int  # and from the latest rest at 0,
@@ -58,8 +60,10 @@ def note_reading(traits: Traits, repeats: Repeats, count: int) -> None:
     if repeats.rises > _MOSTLY and repeats.changes > BLOCK:  # a counter may pause at 0
         traits.dry = 0
     if repeats.run and has_rested(repeats):
-        traits.floor = value if value == traits.lowest else traits.floor
-        traits.ceiling = value if value == traits.highest else traits.ceiling
+        if traits.floor != value == traits.lowest:
+            traits.floor, traits.floors = value, traits.floors + 1
+        if traits.ceiling != value == traits.highest:
+            traits.ceiling, traits.ceilings = value, traits.ceilings + 1
 
 
 @inlined

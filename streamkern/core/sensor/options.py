@@ -13,6 +13,7 @@ class Options(Struct):
     robust: int
     wrap: float  # 0 for none
     timescale: float  # 0 for none
+    period: float  # the shortest that there may be; 0 for none
     kind: int
     lowest: float  # the bounds, which may be infinite
     highest: float

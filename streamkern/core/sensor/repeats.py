@@ -27,6 +27,8 @@ class Repeats(Struct):
     changes: float
     quantum: float  # the smallest change seen
     divisor: float  # the greatest common one of the changes after a hold; -1 if they have none
+    lowest: float  # of all values
+    highest: float
     singles: float  # the share of changes that were of one quantum,
     reversals: float  # that went the other way than the one before,
     rises: float  # that went up,
@@ -41,6 +43,17 @@ class Repeats(Struct):
 @inlined
 def is_fine(repeats: Repeats) -> bool:
     return abs(repeats.change) < FINE * abs(repeats.value)
+
+
+@inlined
+def last_digit(repeats: Repeats) -> float:
+    """The quantum, if it is small beside the value, or is the step of a scale with several marks; else 0."""
+    quantum = repeats.quantum
+    is_scale = (
+        abs(repeats.divisor - quantum) < _TOLERANCE * quantum
+        and repeats.highest - repeats.lowest > 1.5 * quantum
+    )
+    return quantum if is_scale or quantum < FINE * abs(repeats.value) else 0.0
 
 
 @inlined
@@ -104,6 +117,7 @@ def _note_change(repeats: Repeats, time: float, value: float) -> None:
     if repeats.value != 0.0:  # a rest at 0 is no hold
         repeats.holds = shifted(repeats.holds, rows)
         repeats.longest = max(rows, repeats.longest * (1.0 - 1.0 / _LONG_MEMORY))
+    repeats.lowest, repeats.highest = min(repeats.lowest, value), max(repeats.highest, value)
     repeats.value, repeats.change, repeats.changed_at, repeats.run = value, change, time, 0.0
     repeats.singles += fading * (abs(direction) - repeats.singles)
     repeats.reversals += fading * ((reversal if repeats.changes > 1.0 else 0.5) - repeats.reversals)

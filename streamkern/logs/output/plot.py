@@ -51,7 +51,16 @@ class Plot:
                 parts[:] = [thinned(Records.joined(parts))]
                 self._sizes[stream] = parts[0].size
 
-    def draw(self, file: BinaryIO, kind: str, names: list[str], axis: str, zone: tzinfo | None) -> None:
+    def draw(
+        self,
+        file: BinaryIO,
+        kind: str,
+        names: list[str],
+        axis: str,
+        zone: tzinfo | None,
+        ends: dict[int, float],
+    ) -> None:
+        """A stream's rows after its time in `ends` are a forecast."""
         from matplotlib import rc_context
 
         sketches = {
@@ -62,14 +71,16 @@ class Plot:
             flat = []
         with rc_context(_STYLE), warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about letters that the font lacks
-            figure = _figure({name: sketches[name] for name in sketches if name not in flat}, axis, zone)
+            figure = _figure(
+                {name: sketches[name] for name in sketches if name not in flat}, axis, zone, ends
+            )
             if flat:
                 note = _printable(f"Not drawn, as they never change: {listed(flat, most=5)}")
                 figure.text(0.01, 1 - 0.22 / figure.get_figheight(), note, color="#555555")
             figure.savefig(file, format=kind)
 
 
-def _figure(sketches: dict[str, Records], axis: str, zone: tzinfo | None) -> "Figure":
+def _figure(sketches: dict[str, Records], axis: str, zone: tzinfo | None, ends: dict[int, float]) -> "Figure":
     from matplotlib.figure import Figure
 
     count = max(1, len(sketches))
@@ -81,16 +92,16 @@ def _figure(sketches: dict[str, Records], axis: str, zone: tzinfo | None) -> "Fi
     figure.subplots_adjust(0.9 / width, 0.65 / height, 1 - 0.25 / width, 1 - 0.65 / height, 0.12, 0.36)
     panels = [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
     for panel, (name, records) in zip(panels, sketches.items(), strict=False):
-        _draw_panel(panel, records, zone)
+        _draw_panel(panel, records, zone, ends.get(int(records.stream[0])))
         panel.set_title(_printable(name[:100]), loc="left", fontsize=10, y=1, pad=4)
-    starts, ends = zip(*(panel.get_xlim() for panel in panels), strict=True)
+    starts, stops = zip(*(panel.get_xlim() for panel in panels), strict=True)
     for place, panel in enumerate(panels):
         is_lowest = place >= count - columns
-        panel.set_xlim(min(starts), max(ends))
+        panel.set_xlim(min(starts), max(stops))
         panel.set_xlabel(_printable(axis) if is_lowest else "")
         panel.xaxis.get_offset_text().set_visible(is_lowest)
     legend = {label: item for p in panels for item, label in zip(*p.get_legend_handles_labels(), strict=True)}
-    figure.legend(legend.values(), legend.keys(), loc="upper right", ncols=6, frameon=False)
+    figure.legend(legend.values(), legend.keys(), loc="upper right", ncols=7, frameon=False)
     return figure
 
 
@@ -120,7 +131,7 @@ def thinned(records: Records) -> Records:
     return records.take(np.unique(np.concatenate(kept)))
 
 
-def _draw_panel(panel: "Axes", records: Records, zone: tzinfo | None) -> None:
+def _draw_panel(panel: "Axes", records: Records, zone: tzinfo | None, end: float | None) -> None:
     from matplotlib import dates
 
     calendar = records.time.dtype.kind == "M"
@@ -130,7 +141,12 @@ def _draw_panel(panel: "Axes", records: Records, zone: tzinfo | None) -> None:
     panel.plot(time, records.raw, "o", color="#8d949c", alpha=0.6, label="raw", **dots)  # type: ignore[arg-type]
     breaks = _long_gaps(time)
     at, smooth, std = (np.insert(column, breaks, np.nan) for column in (time, records.smooth, records.std))
-    panel.plot(at, smooth, color="#1259a8", linewidth=0.8 if many else 1.2, label="smooth", zorder=4)
+    past, line = len(at), {"linewidth": 0.8 if many else 1.2, "zorder": 4}
+    if end is not None:
+        past -= int(np.sum(records.time > np.array(end).astype(records.time.dtype)))
+        ahead = slice(max(past - 1, 0), None)
+        panel.plot(at[ahead], smooth[ahead], color="#1a9c6b", label="forecast", **line)  # type: ignore[arg-type]
+    panel.plot(at[:past], smooth[:past], color="#1259a8", label="smooth", **line)  # type: ignore[arg-type]
     for status, style in _MARKS.items():
         if (rows := records.status == CODES[status]).any():
             panel.plot(time[rows], records.raw[rows], linestyle="", label=str(status), zorder=5, **style)  # type: ignore[arg-type]

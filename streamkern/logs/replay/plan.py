@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from streamkern.declarations.settings import SETTINGS
 from streamkern.declarations.times import seconds
@@ -26,6 +27,7 @@ class Plan:
     wide: bool = False
     every: Duration | None = None
     max_gap: Duration | None = None
+    forecast: Duration | None = None
     speed: float | None = None
 
     def __post_init__(self) -> None:
@@ -33,6 +35,12 @@ class Plan:
             raise LogError("--max-gap goes with --every")
         if self.wide and self.every is not None:
             raise LogError("--wide keeps the log's rows and --every makes new ones; give one of them")
+        if self.wide and self.forecast is not None:
+            raise LogError("--wide keeps the log's rows and --forecast makes new ones; give one of them")
+        if self.state and self.lags and self.forecast is not None:
+            raise LogError(
+                "with --state, a lag leaves the last rows for the next run, so none can be forecast"
+            )
         if self.speed is not None and not self.speed > 0:
             raise LogError(f"--speed must be above 0, not {self.speed:g}")
         if (self.state or self.reading.follow) and "all" in self.lags:
@@ -73,11 +81,13 @@ def clock_unit(clock: LogClock, asker: str) -> float:
 
 def on_clock(settings: Settings, clock: LogClock) -> Settings:
     """The settings with their durations as numbers on this clock."""
-    written = {
-        name: text
-        for name, text in settings.items()
-        if SETTINGS[name].kind.is_duration and isinstance(text, str)
-    }
+
+    def converted(value: Any, name: str) -> Any:
+        if isinstance(value, list):
+            return [converted(part, name) for part in value]
+        is_written = isinstance(value, str) and value not in ("auto", "none")
+        return in_clock_units(value, clock, f"--{name}") if is_written else value
+
     return settings.changed(
-        {name: in_clock_units(text, clock, f"--{name}") for name, text in written.items()}
+        {name: converted(value, name) for name, value in settings.items() if SETTINGS[name].kind.is_duration}
     )

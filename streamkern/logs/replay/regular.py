@@ -50,6 +50,10 @@ class Questions(NamedTuple):
     values: Floats
     asked: NDArray[np.bool_]
 
+    @classmethod
+    def at(cls, times: Ticks) -> "Questions":
+        return cls(times, np.full(len(times), np.nan), np.ones(len(times), bool))
+
 
 @dataclass
 class Series:
@@ -87,6 +91,11 @@ class Series:
             yield Questions(merged, np.insert(values[done:upto], before - done, np.nan), roles != _READING)
             done = upto
         self.next_index = end
+
+    def ask_ahead(self, times: Ticks) -> Questions:
+        """Round times after the last reading, which a later run will come to again."""
+        self.roles += [_ASKED] * len(times)
+        return Questions.at(times)
 
     def _reach(self, grid: RoundTimes, times: Ticks, values: Floats, last: bool) -> Ticks:
         """How far the clock has come: before the readings, and after each that can go in now."""

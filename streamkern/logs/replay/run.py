@@ -137,7 +137,8 @@ class Replay:
             )
         elif reader.zoned:
             axis = f"time in {zone or 'UTC'}"
-        self._plot.draw(file, self._picture or "png", self._smoothing.names.names, axis, zone)
+        ends = self._smoothing.ahead.ends if self._smoothing.ahead else {}
+        self._plot.draw(file, self._picture or "png", self._smoothing.names.names, axis, zone, ends)
 
     def _hints(self) -> list[str]:
         tally, names = self._smoothing.tally, self._smoothing.names.names

@@ -9,13 +9,14 @@ from functools import partial
 import numpy as np
 
 from streamkern.declarations.estimates import CODES, Status
-from streamkern.declarations.times import DAY, SECOND
+from streamkern.declarations.times import DAY, SECOND, written
 from streamkern.logs.names import find_column
 from streamkern.logs.options import MAX_STREAMS, LogError
 from streamkern.logs.output.shapes import Records
 from streamkern.logs.reader import Reader
 from streamkern.logs.readings import BATCH_READINGS, Readings, StreamNames, by_stream
 from streamkern.logs.replay import state
+from streamkern.logs.replay.ahead import Ahead
 from streamkern.logs.replay.plan import Plan, in_clock_units, on_clock
 from streamkern.logs.replay.regular import Questions, RoundTimes, Series, ticks
 from streamkern.logs.replay.tally import Tally
@@ -25,6 +26,7 @@ from streamkern.smoother.streams import Streams
 from streamkern.stored import envelope
 from streamkern.stored.migration import Part
 
+_USUAL = None, "level", "ok"
 _LONGEST_STEP_DAYS = 3660  # a few steps past the log must still fit in 64 bits of nanoseconds
 
 
@@ -37,6 +39,7 @@ class Smoothing:
         self._plan, self._reader = plan, reader
         self._templates: dict[str, Smoother] = {}
         self._checked = 0
+        self.ahead: Ahead | None = None
         self._place, saved = state.load(plan.state)
         streams = partial(Streams.from_bytes, saved) if saved else Streams
         self._streams = streams(self._fresh, MAX_STREAMS, roll_back=False)  # a failed run saves nothing
@@ -58,16 +61,23 @@ class Smoothing:
         if self._place.clock and self._place.every != every:
             raise LogError("--state: the earlier run had another --every; give the same, or a new state file")
         self._place.clock, self._place.every = kind, every
+        if self._plan.forecast is not None:
+            horizon = in_clock_units(self._plan.forecast, clock, "--forecast") * (
+                SECOND if clock.calendar else 1
+            )
+            self.ahead = Ahead(horizon, sorts="all" in self._plan.lags)
 
     def feed(self, readings: Readings) -> Iterator[Records]:
-        self._check_saved(readings.names)
+        self._meet(readings)
         codes, estimates = self._streams.update_many(
             readings.names, readings.codes, readings.times, readings.values
         )
         yield from self._finished(Records.of(codes, estimates))
 
     def finish(self) -> Iterator[Records]:
-        """What a lag still owes; with a state file, the next run gives that."""
+        """The forecast, and what a lag still owes; with a state file, the next run gives that."""
+        if self.ahead:
+            yield from self._put(self._questions_ahead(self.ahead))
         if self._plan.lags and not self._plan.state:
             keys, codes, estimates = self._streams.flush()
             numbers = np.array([self.names.code(str(key)) for key in keys], np.int64)
@@ -82,11 +92,12 @@ class Smoothing:
         """What is out of the ordinary about a stream's sensor."""
         found = self._streams[stream].describe() if stream in self._streams else {}
         wordings = {"kind": "taken as {}", "health": "{} at the end"}
-        return [
-            text.format(found[name])
-            for name, text in wordings.items()
-            if found.get(name) not in (None, "level", "ok")
+        odd = [text.format(found[name]) for name, text in wordings.items() if found.get(name) not in _USUAL]
+        periods = [
+            written(period) if self._reader.clock.calendar else f"{period:g}"
+            for period in found.get("periods", ())
         ]
+        return odd + ([f"repeats every {' and '.join(periods)}"] if periods else [])
 
     def settings_of(self, stream: str) -> Settings:
         column, plan = self.names.column_of[stream], self._plan
@@ -100,8 +111,20 @@ class Smoothing:
         for wanted in self._plan.column_settings:
             find_column(wanted, self._reader.columns.names, f"{wanted}=...")
 
+    def _put(self, parts: Iterable[tuple[int, Questions]]) -> Iterator[Records]:
+        for batch in _gathered(parts):
+            codes = np.repeat([code for code, _ in batch], [len(part.times) for _, part in batch])
+            times, values, asked = map(np.concatenate, zip(*(part for _, part in batch), strict=True))
+            found = self._streams.update_many(
+                self.names.names, codes, times.view(self._like.dtype), values, asked
+            )
+            yield from self._finished(Records.of(*found))
+
+    def _questions_ahead(self, ahead: Ahead) -> Iterator[tuple[int, Questions]]:
+        return ((code, Questions.at(times)) for code, times in ahead.times(None).items())
+
     def _finished(self, records: Records) -> Iterator[Records]:
-        self.tally.add(records)
+        self.tally.add(self.ahead.without_forecasts(records) if self.ahead else records)
         yield records
 
     def _fresh(self, stream: object) -> Smoother:
@@ -113,7 +136,10 @@ class Smoothing:
             self._templates[column] = on_clock(self.settings_of(stream), self._reader.clock).build()
         return self._templates[column]
 
-    def _check_saved(self, names: list[str]) -> None:
+    def _meet(self, readings: Readings) -> None:
+        names, self._like = readings.names, readings.times[:0]
+        if self.ahead:
+            self.ahead.note(readings)
         for name in names[self._checked :]:
             if name in self._streams and not self._streams[name].same_settings(self._template(name)):
                 raise LogError(
@@ -133,8 +159,8 @@ class RegularSmoothing(Smoothing):
 
     def feed(self, readings: Readings) -> Iterator[Records]:
         if not self._checked:
-            self._grid, self._like = self._make_grid(readings), readings.times[:0]
-        self._check_saved(readings.names)
+            self._grid = self._make_grid(readings)
+        self._meet(readings)
         grid = self._grid
         if grid.max_gap is not None:  # a gap runs from one real reading to the next
             absent = ~np.isfinite(readings.values)
@@ -159,14 +185,9 @@ class RegularSmoothing(Smoothing):
         self._place.series |= {self.names.names[code]: asdict(one) for code, one in self._all_series.items()}
         return super().saved()
 
-    def _put(self, parts: Iterable[tuple[int, Questions]]) -> Iterator[Records]:
-        for batch in _gathered(parts):
-            codes = np.repeat([code for code, _ in batch], [len(part.times) for _, part in batch])
-            times, values, asked = map(np.concatenate, zip(*(part for _, part in batch), strict=True))
-            found = self._streams.update_many(
-                self.names.names, codes, times.view(self._like.dtype), values, asked
-            )
-            yield from self._finished(Records.of(*found))
+    def _questions_ahead(self, ahead: Ahead) -> Iterator[tuple[int, Questions]]:
+        for code, times in ahead.times(self._grid).items():
+            yield code, self._series(code).ask_ahead(times)
 
     def _finished(self, records: Records) -> Iterator[Records]:
         answers = [

@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from streamkern.declarations.checks import quoted
+from streamkern.declarations.times import FARTHEST, SECOND
 from streamkern.service import limits
 from streamkern.service.engine import history
 from streamkern.service.engine.groups import Groups
@@ -24,7 +25,7 @@ from streamkern.service.engine.templates import Compiler, Defaults, template
 from streamkern.service.engine.upkeep import Upkeep, cutoff
 from streamkern.service.engine.writer import Writer
 from streamkern.service.formats.batch import Batch, check_name
-from streamkern.service.formats.records import OUTLIER, Rows, pack_one, unpack
+from streamkern.service.formats.records import OUTLIER, Rows, pack, pack_one, unpack
 from streamkern.service.limits import Refusal
 from streamkern.service.log import log
 from streamkern.service.metrics import Metrics
@@ -99,6 +100,27 @@ class Engine:
                 raise Refusal(400, str(error)) from None
 
         return self.writer.submit(Task(forecast, [name], needs_smoothers=True))
+
+    def forecast(
+        self, name: str, horizon: float, every: float | None, level: float | None
+    ) -> Future[tuple[Rows, int | None]]:
+        """Estimates for so many seconds after the newest reading, and when the forecast reaches the level."""
+
+        def answer() -> tuple[Rows, int | None]:
+            smoother = self.smoothers.of(self.registry.existing(name))
+            if (latest := smoother.latest_time) is None:
+                return unpack(b""), None
+            usual = horizon / min(
+                max(round(np.nan_to_num(horizon / smoother.usual_gap)), 1), limits.USUAL_FORECAST_ROWS
+            )
+            ahead = (every or usual) * np.arange(1, int(horizon / (every or usual) * (1 + 1e-12)) + 1)
+            if latest.item() + horizon * SECOND >= FARTHEST:
+                raise Refusal(400, "horizon reaches beyond the year 2261")
+            times = latest + np.rint(ahead * SECOND).astype("m8[ns]")
+            reaches = None if level is None else smoother.time_to(level)
+            return pack(smoother.predict_many(times)), None if reaches is None else reaches.item()
+
+        return self.writer.submit(Task(answer, [name], needs_smoothers=True))
 
     def describe(self, name: str) -> Future[dict[str, Any]]:
         def description() -> dict[str, Any]:

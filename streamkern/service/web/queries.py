@@ -9,22 +9,25 @@ from itertools import islice
 from typing import Annotated, Any
 
 import msgspec
+import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BeforeValidator
 
-from streamkern.declarations.checks import quoted
-from streamkern.declarations.times import EPOCH_UNITS, FARTHEST, nanoseconds
+from streamkern.declarations.checks import number, quoted
+from streamkern.declarations.settings import duration
+from streamkern.declarations.times import EPOCH_UNITS, FARTHEST, nanoseconds, seconds
 from streamkern.service import limits
 from streamkern.service.engine.engine import Engine
 from streamkern.service.engine.history import Position
 from streamkern.service.engine.registry import Stream
 from streamkern.service.formats.records import Columns, Record, columns, records, unpack
-from streamkern.service.formats.times import Precision
+from streamkern.service.formats.times import Precision, iso
 from streamkern.service.limits import Refusal
 from streamkern.service.web.bodies import JSON, Bodies
 from streamkern.service.web.schema import (
     Description,
     EstimatePage,
+    Forecast,
     StreamInfo,
     StreamPage,
     StreamSettings,
@@ -81,6 +84,25 @@ def estimate_routes(engine: Engine) -> APIRouter:
         """The estimate at a recent or a future time, by default now. It changes nothing."""
         rows = await asyncio.wrap_future(engine.predict(stream, _time(at, precision, time.time_ns())))
         return JSON(records(stream, rows)[0])
+
+    @router.get("/forecast", responses=replies(Forecast))
+    async def forecast(
+        stream: str,
+        horizon: Annotated[str, Query(description="Seconds, or text such as 6h. By default a day.")] = "",
+        every: Annotated[str, Query(description="By default as the readings come, in up to 500 rows.")] = "",
+        level: Annotated[str, Query(description="Also say when the forecast first reaches this.")] = "",
+    ) -> Response:
+        """The estimates after a stream's newest reading. It changes nothing."""
+        try:
+            length = seconds(duration(horizon or "1d"), "horizon")
+            step = seconds(duration(every), "every") if every else None
+            wanted = number(duration(level), "level") if level else None
+        except (ValueError, TypeError) as error:
+            raise Refusal(400, str(error)[:500]) from None
+        if step and not 1 <= length / step <= limits.FORECAST_ROWS:
+            raise Refusal(400, f"horizon must be from 1 to {limits.FORECAST_ROWS:,} times every")
+        rows, reaches = await asyncio.wrap_future(engine.forecast(stream, length, step, wanted))
+        return JSON(Forecast(records(stream, rows), None if reaches is None else iso(np.array([reaches]))[0]))
 
     @router.get("/describe", responses=replies(Description))
     async def describe(stream: str) -> Response:

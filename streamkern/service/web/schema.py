@@ -64,6 +64,13 @@ class EstimatePage(msgspec.Struct):
     next: str | None
 
 
+class Forecast(msgspec.Struct):
+    """`reaches` is when the forecast first comes to `level`, within the horizon or after it; else null."""
+
+    estimates: list[Record]
+    reaches: str | None
+
+
 class Health(msgspec.Struct):
     status: Literal["ok"] = "ok"
 
@@ -82,7 +89,18 @@ class Influx2Problem(msgspec.Struct):
 
 
 _REFERENCE = "#/components/schemas/{name}"
-_TYPES = (Reading, Record, Columns, StreamSettings, StreamInfo, Description, StreamPage, EstimatePage, Health)
+_TYPES = (
+    Reading,
+    Record,
+    Columns,
+    StreamSettings,
+    StreamInfo,
+    Description,
+    StreamPage,
+    EstimatePage,
+    Forecast,
+    Health,
+)
 _PROBLEMS = (Problem, Influx1Problem, Influx2Problem)
 
 

@@ -7,6 +7,7 @@ function showSettings(settings) {
   for (const field of fields) {
     const value = settings[field.name];
     if (field.type === "checkbox") field.checked = value;
+    else if (value === null && field.dataset.default !== "null") field.value = "none";
     else field.value = [value].flat().join(field.dataset.separator);
   }
   showFieldsOfMethod();
@@ -28,6 +29,7 @@ function readField(field) {
   const { separator, default: usual } = field.dataset;
   if (field.parentElement.hidden || field.value.trim() === "") return JSON.parse(usual);
   if (field.type === "checkbox") return field.checked;
+  if (JSON.stringify(field.value.trim()) === usual) return JSON.parse(usual);
   return separator ? field.value.split(separator).map(readValue) : readValue(field.value);
 }
 

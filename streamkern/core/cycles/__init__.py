@@ -1,0 +1,1 @@
+"""Daily, weekly and other cycles: Nadaraya-Watson profiles, each used as far as it has predicted."""

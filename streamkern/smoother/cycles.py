@@ -1,0 +1,32 @@
+"""Giving a stream its cycles once it has lasted one, and telling which are in use."""
+
+import math
+
+from streamkern.core.blocks import Block
+from streamkern.core.cycles import starting
+from streamkern.core.cycles.state import PROFILES
+from streamkern.core.rules.state import Rules
+from streamkern.smoother import memory
+
+
+def started(block: Block[Rules], periods: list[float], calendar: bool) -> Block[Rules]:
+    """A copy with cycles; or this block, if it is too soon for any that the stream's pace can show."""
+    rules, tracker = block.head, memory.tracker_of(block)
+    age, shown = tracker.recent.times[0] - rules.began, starting.learnable(periods, tracker)
+    rules.cycles.wanted = 0
+    if not shown or age < shown[0]:
+        rules.cycles.postponed = min([*shown, 2 * age]) if periods else math.inf
+        return block
+    learnt, profiles = starting.first_state(shown, tracker, calendar)
+    block = memory.with_bins(block, sum(profile.size for profile in profiles))
+    block.raw("cycles.learnt")[:] = bytes(learnt)
+    block.raw("cycles.profiles")[:] = b"".join(map(bytes, profiles))
+    block.head.cycles.exist = 1
+    return block
+
+
+def periods_in_use(block: Block[Rules]) -> list[float]:
+    if not block.head.cycles.exist:
+        return []
+    profiles = block["cycles.profiles"][block["cycles.learnt"][0]["trials"]["in_use"][:PROFILES] > 0]
+    return sorted({float(f"{period:.12g}") for period in profiles["size"] / profiles["rate"]})
