@@ -85,7 +85,8 @@ def self_tuning():
         if "bandwidth" in tuned:
             return sk.NadarayaWatson(tuned["bandwidth"])
         return sk.GaussianProcess(
-            sk.kernels.RBF(tuned["lengthscale"], tuned["variance"]), noise=tuned["noise"]
+            type(model.kernel or sk.kernels.Matern())(tuned["lengthscale"], tuned["variance"]),
+            noise=tuned["noise"],
         )
 
     def with_dicts(model, items):

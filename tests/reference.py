@@ -76,8 +76,9 @@ def covariance(name, a, b, lengthscale, variance):
 
 
 def gaussian_process(name, x, y, w, queries, lengthscale, variance, noise, mean):
-    """Means, variances, and the condition number of the matrix."""
+    """Means, variances, and the condition number of the matrix scaled to a unit diagonal."""
     matrix = covariance(name, x, x, lengthscale, variance) + np.diag(np.maximum(noise / w, 1e-12 * variance))
     cross = covariance(name, x, queries, lengthscale, variance)
     solved = np.linalg.solve(matrix, cross)
-    return mean + solved.T @ (y - mean), variance - (solved * cross).sum(axis=0), np.linalg.cond(matrix)
+    condition = np.linalg.cond(matrix / np.outer(*[np.sqrt(matrix.diagonal())] * 2))
+    return mean + solved.T @ (y - mean), variance - (solved * cross).sum(axis=0), condition

@@ -9,9 +9,10 @@ from streamkern.core.jit import compiled, inlined, spliced
 from streamkern.core.packs import LANES, load, store, where
 from streamkern.core.rules import model as interface
 from streamkern.core.sliding import Arrival, slide
-from streamkern.core.structs import Run, Struct, struct
+from streamkern.core.structs import Floats, Run, Struct, struct
 from streamkern.core.window import (
     Window,
+    complete_point,
     is_due_for_maintenance,
     is_watched,
     overdue,
@@ -22,9 +23,11 @@ from streamkern.core.window import (
     watch,
     weighted_mean,
 )
-from streamkern.core.windowed import MEAN, SLOPE, Windowed
+from streamkern.core.windowed import MEAN, SLOPE, VARIANCE, Windowed
 
 LEAST_NOISE = 1e-12  # relative to the prior variance
+FAINTEST = 1e-220  # weight of a doubted point
+_FEWEST_TO_DOUBT = 8  # points in the window
 
 
 @struct
@@ -49,6 +52,9 @@ class Process(Windowed):
     noise: float
     floor: float  # the least noise on any point; raised by a breakdown
     mean: float  # NaN to use the window's
+    gate: float  # a target is doubted past this squared error, in predicted variances; 0 doubts none
+    gate_from: int  # in points seen
+    doubted_weight: float  # what the newest point was given, if it was doubted and Python has yet to hear
     known: Run[Known]
     asked: Run[float]  # the point that `row` and `solved` belong to
     row: Run[float]  # k*
@@ -188,12 +194,27 @@ def _slide(model: Process, w: float, t: float) -> bool:
     return arrival.pivot >= 0.5 * arrival.noise
 
 
+@spliced
+def _gated(model: Process, y: float, w: float) -> float:
+    """The weight that a target gets. A wild one has its own squared error for its noise."""
+    window = model.window
+    if model.gate == 0.0 or window.seen < model.gate_from or window.count < _FEWEST_TO_DOUBT:
+        return w
+    mean, variance, noise, _ = estimate(model, VARIANCE)
+    square = (y - mean) * (y - mean)
+    if square <= model.gate * (variance + max(noise / w, model.floor)):
+        return w
+    model.doubted_weight, window.tuning_due = w, 0
+    return max(noise / square, FAINTEST)
+
+
 @windowed.learn.register(Process)
 @compiled
 def learn(model: Process, y: float, w: float, t: float) -> None:
     window = model.window
     if is_watched(window):
         watch(window, y - estimate(model, MEAN)[0])
+    w = _gated(model, y, w)
     _find_row(model)
     push(window, y, w, t)
     if overdue(window, t):
@@ -221,3 +242,28 @@ def log_evidence(model: Process) -> float:
     for age in range(window.count):
         log_determinant -= math.log(model.factor.inverse_pivots[slot_of(window, age)])
     return -0.5 * (model.known[0].misfit + log_determinant + window.count * math.log(2 * math.pi))
+
+
+@compiled
+def covariances(model: Process, x: Floats, whitened: int, found: Floats) -> None:
+    """For each row of `x`, a row of `found` by slot: its covariances k*, or if `whitened` D^-½ L⁻¹ k*.
+
+    Absent features are filled in, in `x` too.
+    """
+    window = model.window
+    for row in range(len(found) // window.capacity):
+        for feature in range(window.features):
+            window.point[feature] = x[row * window.features + feature]
+        complete_point(window)
+        for feature in range(window.features):
+            x[row * window.features + feature] = window.point[feature]
+        _find_row(model)
+        if whitened:
+            _unexplained(model)
+        for age in range(window.count):
+            slot = slot_of(window, age)
+            found[row * window.capacity + slot] = (
+                model.solved[slot] * math.sqrt(model.factor.inverse_pivots[slot])
+                if whitened
+                else model.row[slot]
+            )

@@ -11,6 +11,7 @@ LIGHTEST, HEAVIEST = 1e-50, 1e50  # weights
 HEADROOM = 16  # points that can be learnt between two chances to grow
 COLLAPSE = 1 / 256  # a running sum that shrinks by this much has lost digits to subtraction
 WATCHED_EVERY = 8
+_FAINT = 1e-6  # of the mean weight: such a target may be far from the rest, and cost their digits
 
 
 @struct
@@ -93,14 +94,23 @@ def recall(window: Window, slot: int) -> None:
         window.point[feature] = window.x[feature * window.capacity + slot]
 
 
-@compiled
-def weighted_mean(window: Window) -> float:
-    # Measured from one of the targets, so that a constant's mean is that constant.
-    reference, mass, excess = window.y[window.first], zeros(), zeros()
+@inlined
+def _mean_from(window: Window, reference: float) -> tuple[float, float]:
+    mass, excess = zeros(), zeros()
     for start in range(0, window.capacity, LANES):
         mass += load(window.w, start)
         excess = fma(load(window.w, start), load(window.y, start) - reference, excess)
-    return reference + float(total(excess) / total(mass))
+    return reference + float(total(excess) / total(mass)), float(total(mass))
+
+
+@compiled
+def weighted_mean(window: Window) -> float:
+    # Measured from one of the targets, so that a constant's mean is that constant.
+    mean, mass = _mean_from(window, window.y[window.first])
+    age = 0
+    while window.w[slot_of(window, age)] * window.count < _FAINT * mass:
+        age += 1
+    return _mean_from(window, window.y[slot_of(window, age)])[0] if age else mean
 
 
 @compiled

@@ -1,6 +1,7 @@
 """Many rows into and out of a windowed model, in slices, with the features that they bring."""
 
 import math
+import re
 import warnings
 from collections.abc import Hashable
 from dataclasses import replace
@@ -12,10 +13,13 @@ from streamkern.core import windowed
 from streamkern.core.jit import entry
 from streamkern.core.structs import Floats
 from streamkern.models.clock import Clock, time_array
+from streamkern.models.encoding import DATE_AS_TEXT, NUMBER, TEXT, origin
 from streamkern.models.features import Table
 from streamkern.models.model import SLICE_MICROSECONDS, slice_rows, undone_on_error
 from streamkern.models.points import checked_targets, checked_weights
 from streamkern.models.windowed import WindowedState
+
+_DECIMAL = re.compile(r"[-+]?\d*\.\d+([eE][-+]?\d+)?")
 
 
 def _before_first(value: Any) -> Floats:
@@ -24,8 +28,8 @@ def _before_first(value: Any) -> Floats:
 
 
 def _with_whole_first_row(table: Table) -> Table:
-    """Features known by position must all arrive at once."""
-    absent = np.isnan(table.values)
+    """Features known by position must all arrive at once, but for text."""
+    absent = np.isnan(table.values) & [origin(name)[1] != TEXT for name in table.names]
     if not absent[:1].any():
         return table
     values = table.values.copy()
@@ -51,19 +55,20 @@ def learn_table(state: WindowedState, table: Table, y: Any, w: Any, t: Any) -> N
     if not w.all():
         table, y, t, w = replace(table, values=table.values[w > 0]), y[w > 0], t[w > 0], w[w > 0]
     state.refuse_overflow(len(y))
-    if table.order == "position" and not state.features:
+    if table.order == "position" and not state.features and len(y):
         table = _with_whole_first_row(table)
-    arrivals = _plan_features(state, table)
+    _check_new_features(state, table)
     if len(y) > state.window:
         message = f"the batch has {len(y):,} rows but window={state.limit:,}, so only the last are kept"
         warnings.warn(f"{message}; window=None keeps all", stacklevel=3)
     with undone_on_error([state.snapshot()] if state.microseconds(len(y)) > SLICE_MICROSECONDS else []):
         state.clock, start = clock, 0
-        for end in sorted({*arrivals, len(y)}):
+        while start < len(y):
+            end = _next_arrival(state, table, start)
             x = state.features.arrange(replace(table, values=table.values[start:end]))
             _learn_rows(state, x.ravel(), y[start:end], w[start:end], t[start:end])
-            if end in arrivals:
-                _add_features(state, table, arrivals[end], end)
+            if end < len(y):
+                _add_features(state, table, end)
             start = end
 
 
@@ -86,37 +91,49 @@ def _offsets(state: WindowedState, t: Any, rows: int) -> tuple[Clock | None, Flo
     return clock, clock.offsets(times)
 
 
-def _plan_features(state: WindowedState, table: Table) -> dict[int, list[Hashable]]:
-    """The features that are new, by the row where each first has a value."""
-    arrivals: dict[int, list[Hashable]] = {}
+def _check_new_features(state: WindowedState, table: Table) -> None:
+    new = []
     for name, column in zip(table.names, table.values.T, strict=True):
-        if name not in state.features.columns and len(column):
-            if (present := ~np.isnan(column)).any():
-                arrivals.setdefault(int(present.argmax()), []).append(name)
-            elif table.order == "position":
-                raise ValueError(f"feature {name} has only been NaN, so no mean can stand in for it")
-    added: list[Hashable] = []
-    for row in sorted(arrivals):
-        added += arrivals[row]
-        state.labelled(state.features.with_added(table, added, _unused(state, table)))
-    return dict(sorted(arrivals.items()))
+        if name in state.features.columns or not len(column):
+            continue
+        if not np.isnan(column).all():
+            new.append(name)
+        elif table.order == "position":
+            raise ValueError(f"feature {name} has only been NaN, so no mean can stand in for it")
+    if new:
+        unused = [name for name in _unused(state) if name not in table.names]
+        state.labelled(state.features.with_added(table, new, unused))
+    texts: list[Any] = [name for name in new if origin(name)[1] == TEXT]
+    for kind, pattern in ("numbers", _DECIMAL), ("times", DATE_AS_TEXT):
+        for source in {source for source, _, text in texts if pattern.fullmatch(text)}:
+            warnings.warn(f"feature {source!r} has {kind} as text, so each is a category", stacklevel=4)
 
 
-def _unused(state: WindowedState, table: Table) -> list[Hashable]:
+def _next_arrival(state: WindowedState, table: Table, start: int) -> int:
+    """The first row from `start` that has a value of a new feature; else the number of rows."""
+    end = len(table.values)
+    for name, column in zip(table.names, table.values.T, strict=True):
+        if name not in state.features.columns and not (absent := np.isnan(column[start:end])).all():
+            end = start + int(absent.argmin())
+    return end
+
+
+def _unused(state: WindowedState) -> list[Hashable]:
     """Features that are 0 throughout the window. Dropping them bounds those of endless categories."""
-    zero = [not column.any() for column in state.points().x]
     return [
-        name
-        for name, unused in zip(state.features.names, zero, strict=True)
-        if unused and name not in table.names
+        name for name, column in zip(state.features.names, state.points().x, strict=True) if not column.any()
     ]
 
 
-def _add_features(state: WindowedState, table: Table, names: list[Hashable], row: int) -> None:
-    points, features = state.points(), state.features.with_added(table, names, _unused(state, table))
-    columns = dict(zip(state.features.names, points.x, strict=True))
-    for name in names:
-        value = table.values[row, table.names.index(name)]
-        columns[name] = np.full(len(points), _before_first(value))
+def _add_features(state: WindowedState, table: Table, row: int) -> None:
+    values = dict(zip(table.names, table.values[row].tolist(), strict=True))
+    given = [name for name, value in values.items() if value == value or origin(name)[1] == NUMBER]
+    points, columns = state.points(), {}
+    for name in given:
+        if name not in state.features.columns and values[name] == values[name]:
+            columns[name] = np.full(len(points), _before_first(values[name]))
+    dropped = [name for name in _unused(state) if name not in given]
+    features = state.features.with_added(table, list(columns), dropped)
+    columns |= zip(state.features.names, points.x, strict=True)
     x = np.array([columns[name] for name in features.names]).reshape(len(features), len(points))
     state.adopt(features, replace(points, x=x), dict(zip(state.given, state.settings, strict=True)))

@@ -1,7 +1,7 @@
 """Times of every kind, as the floats that the arithmetic works on."""
 
 from collections.abc import Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
 
@@ -13,15 +13,19 @@ from streamkern.core.structs import Floats
 from streamkern.core.window import LARGEST
 from streamkern.declarations.times import EPOCH, EPOCH_UTC
 
+Moment = float | np.integer[Any] | date | np.datetime64 | timedelta | np.timedelta64
 _EXACT = 2**52  # floats hold every whole number up to here, with room to spare
 _NUMBERS = {float, int, np.float64, np.int64}
 _NANOSECONDS = np.dtype("M8[ns]")
+_FIRST_DAY, _LAST_DAY = np.datetime64("1678-01-01"), np.datetime64("2261-12-31")
 
 
 def _nanoseconds(time: Any) -> int | None:
     """Nanoseconds since 1970 UTC, or None if this is not a calendar time."""
     if type(time) is not datetime:
         if hasattr(time, "to_datetime64"):  # pandas
+            if 1678 <= time.year <= 2261:
+                return time.value  # type: ignore[no-any-return]
             time = time.to_datetime64()
         if isinstance(time, np.datetime64):
             exact = time if time.dtype == _NANOSECONDS else _in_nanoseconds(np.array([time]))[0]
@@ -40,12 +44,22 @@ def _nanoseconds(time: Any) -> int | None:
     return count  # type: ignore[no-any-return]
 
 
+def _refuse_missing(missing: NDArray[np.bool_], why: str) -> None:
+    if missing.any():
+        raise ValueError(f"the time at position {missing.argmax()} is missing ({why})")
+
+
+def _in_seconds(differences: NDArray[Any]) -> Floats:
+    _refuse_missing(np.isnat(differences), "NaT")
+    return np.asarray(differences / np.timedelta64(1, "s"))
+
+
 def _in_nanoseconds(times: NDArray[Any]) -> NDArray[Any]:
-    if np.isnat(times).any():
-        raise ValueError(f"the time at position {np.isnat(times).argmax()} is missing (NaT)")
+    _refuse_missing(np.isnat(times), "NaT")
     if times.dtype != _NANOSECONDS and len(times):
-        for extreme in times.min(), times.max():
-            if not 1678 <= extreme.astype("M8[Y]").astype(int) + 1970 <= 2261:
+        counts = times.view(np.int64)  # many times quicker to compare
+        for extreme in times[counts.argmin()], times[counts.argmax()]:
+            if not _FIRST_DAY <= extreme.astype("M8[D]") <= _LAST_DAY:
                 raise ValueError(f"the time {extreme} is outside the years 1678 to 2261")
     return times.astype(_NANOSECONDS, copy=False)
 
@@ -53,10 +67,14 @@ def _in_nanoseconds(times: NDArray[Any]) -> NDArray[Any]:
 def _plain(time: Any) -> int | float:
     if type(time) is float and abs(time) <= LARGEST:
         return time
-    if type(time) not in _NUMBERS and (isinstance(time, bool | np.timedelta64) or not isinstance(time, Real)):
-        raise TypeError(
-            f"a time must be a number, a datetime, a numpy.datetime64 or a pandas timestamp, not {time!r}"
-        )
+    if type(time) not in _NUMBERS:
+        if isinstance(time, timedelta | np.timedelta64):
+            exact = time.to_timedelta64() if hasattr(time, "to_timedelta64") else np.timedelta64(time)
+            return float(_in_seconds(np.array([exact]))[0])
+        if isinstance(time, bool) or not isinstance(time, Real):
+            raise TypeError(
+                f"a time must be a number, a datetime or a timedelta of any library, not {time!r}"
+            )
     plain = float(time) if isinstance(time, float) or not isinstance(time, int | Integral) else int(time)
     if not abs(plain) <= (LARGEST if isinstance(plain, float) else 2**63 - 1):
         raise ValueError(f"a time must be a 64-bit integer or a finite float up to {LARGEST:g}, not {time!r}")
@@ -64,7 +82,9 @@ def _plain(time: Any) -> int | float:
 
 
 def time_array(times: Any) -> NDArray[Any]:
-    """Times as an array of datetime64[ns], int64 or float64."""
+    """Times as an array of datetime64[ns], int64 or float64. A time difference counts as its seconds."""
+    if isinstance(times, np.ma.MaskedArray):
+        _refuse_missing(np.ma.getmaskarray(times), "masked")
     zoned = type(times) is not np.ndarray and getattr(getattr(times, "dtype", None), "tz", None)
     array = np.asarray(times, f"M8[{times.dtype.unit}]" if zoned else None)  # else pandas makes objects
     if array.ndim != 1:
@@ -72,6 +92,8 @@ def time_array(times: Any) -> NDArray[Any]:
     kind = array.dtype.kind
     if kind == "M":
         return _in_nanoseconds(array)
+    if kind == "m":
+        return _in_seconds(array)
     if kind == "i" or (kind == "u" and not (array >= 2**63).any()):
         return array.astype(np.int64, copy=False)
     if kind == "f" and (np.abs(array := array.astype(np.float64, copy=False)) <= LARGEST).all():

@@ -20,6 +20,8 @@ class CrossValidation(Objective):
     an error past three times the median counts by its size, not its square (the pseudo-Huber loss).
     """
 
+    has_kinks = True
+
     def __init__(self, block: Block[Regression], points: Points, scales: Floats, thorough: bool) -> None:
         features, count = points.x.shape
         self.scales, self.lengths = scales, np.ones(features)

@@ -3,7 +3,7 @@
 import copy
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, KeysView, Mapping
 from threading import RLock
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
@@ -12,9 +12,10 @@ from river import base
 
 from streamkern.core.windowed import MEAN, NEEDS_MAINTENANCE, REFUSED, VARIANCE
 from streamkern.models.batches import estimate_rows, learn_table
-from streamkern.models.features import Features, as_float, as_frame, many_rows, one_row
+from streamkern.models.features import Features, as_float, as_frame
 from streamkern.models.model import arguments_of, parameters
 from streamkern.models.pickling import Learnt, Persistent
+from streamkern.models.tables import many_queries, many_rows, one_row
 from streamkern.models.windowed import WindowedState
 from streamkern.stored.migration import Part
 
@@ -63,6 +64,11 @@ class WindowedEstimator(Persistent, base.Estimator, Generic[S]):
         """The settings in force, given or learnt, in the data's units."""
         with self._lock:
             return self._state.tuned()
+
+    @property
+    def features(self) -> KeysView[Any]:
+        """The names of the features that it has learnt."""
+        return self._state.features.kinds.keys()
 
     def tune(self) -> None:
         """Optimise the learnt settings on the present window, at once and to convergence."""
@@ -153,7 +159,7 @@ class WindowedRegressor(WindowedEstimator[S], base.Regressor):
         """
         with self._lock:
             state = self._state
-            rows = state.features.arranged(X)
+            rows = many_queries(state.features, X)
             means, variances, noises = estimate_rows(state, rows, VARIANCE if return_std else MEAN)
             if state.knows_no_spread():
                 variances[:] = np.inf

@@ -1,11 +1,8 @@
-"""Features by name or by position, from dicts, sequences, arrays and data frames."""
+"""Numbers as users give them, and the features that a model has, by name or by position."""
 
 import math
-import struct
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
@@ -13,8 +10,10 @@ import numpy as np
 from streamkern.core.structs import Floats
 from streamkern.core.window import LARGEST
 from streamkern.declarations.times import Duration, seconds
+from streamkern.models.encoding import KIND_NAMES, TEXT, origin, sources
 
 MAX_FEATURES = 2000
+Names = Hashable | Collection[Hashable]
 PerFeature = Duration | Sequence[Duration] | Mapping[Any, Duration] | Floats
 
 
@@ -54,6 +53,14 @@ def as_floats(values: Any, name: str) -> Floats:
     return np.asarray(array, np.float64, order="C")
 
 
+def as_names(names: Names | None, setting: str) -> tuple[Hashable, ...]:
+    if isinstance(names, str | bytes) or not isinstance(names, Collection):
+        return () if names is None else (names,)
+    if len(names) == 0:
+        raise ValueError(f"{setting} is empty: name one, or leave it at None")
+    return tuple(dict.fromkeys(sorted(names, key=str) if isinstance(names, set | frozenset) else names))
+
+
 def refuse_large(values: Floats, name: str) -> None:
     if (large := np.abs(values) > LARGEST).any():
         raise ValueError(f"{name} must be finite and at most {LARGEST:g} in size, not {values[large][0]}")
@@ -74,22 +81,6 @@ class Table:
         return self
 
 
-def one_row(x: Any, known: "Features | None" = None) -> Table:
-    """One point. If `known` is given, other named features are ignored, whatever they hold."""
-    if hasattr(x, "items"):
-        wanted = known.columns if known and not known.positional else None
-        named = {
-            name: as_float(value, f"feature {name!r}")
-            for name, value in x.items()
-            if wanted is None or name in wanted
-        }
-        return Table(tuple(named), np.array([list(named.values())]), "none").checked()
-    values = as_floats(x, "x")
-    if values.ndim > 1:
-        raise ValueError(f"x must be a dict, a number or a flat sequence, not of shape {values.shape}")
-    return Table(tuple(range(values.size)), values.reshape(1, -1), "position").checked()
-
-
 def as_frame(rows: Any, *, or_series: bool = False) -> Any:
     """A data frame, or on request a series, as narwhals sees it. None for anything else."""
     if isinstance(rows, np.ndarray | list | tuple):
@@ -103,24 +94,6 @@ def as_frame(rows: Any, *, or_series: bool = False) -> Any:
     return frame if isinstance(frame, kinds) else None
 
 
-def many_rows(rows: Any, known: "Features | None" = None) -> Table:
-    if (frame := as_frame(rows)) is not None:
-        names = tuple(
-            name for name in frame.columns if not known or known.positional or name in known.columns
-        )
-        values = np.empty((len(frame), len(names)))
-        for column, name in enumerate(names):
-            values[:, column] = as_floats(frame.get_column(name).to_numpy(), f"feature {name!r}")
-        return Table(names, values, "columns").checked()
-    if isinstance(rows[0] if isinstance(rows, list | tuple) and rows else rows, Mapping):
-        raise TypeError("X must be an array or a data frame, not a dict or dicts: make a data frame of it")
-    values = as_floats(rows, "X")
-    if values.ndim not in (1, 2):
-        raise ValueError(f"X must have one or two dimensions, not shape {values.shape}")
-    values = values[:, None] if values.ndim == 1 else values
-    return Table(tuple(range(values.shape[1])), values, "position").checked()
-
-
 def _sorted(names: Iterable[Hashable]) -> tuple[Hashable, ...]:
     return tuple(
         sorted(names, key=lambda name: (0, name, "") if isinstance(name, int) else (1, 0, str(name)))
@@ -130,7 +103,8 @@ def _sorted(names: Iterable[Hashable]) -> tuple[Hashable, ...]:
 class Features:
     """The features that a model has. They are stored sorted, so that key order cannot change a result.
 
-    `sequence` is the order that a sequence of values follows, or None where nothing settles it.
+    `names` are numeric. `kinds` has the user's names, of which text and times stand for several of those.
+    `sequence` is the order of the user's names in a sequence of values, or None where nothing settles it.
     """
 
     def __init__(
@@ -143,6 +117,7 @@ class Features:
         self.sequence = None if sequence is None else tuple(sequence)
         self.positional = positional
         self.columns = {name: column for column, name in enumerate(self.names)}
+        self.kinds = dict(map(origin, self.names))
 
     def __len__(self) -> int:
         return len(self.names)
@@ -153,28 +128,45 @@ class Features:
         names = [*(name for name in self.names if name not in dropped), *added]
         if len(names) > MAX_FEATURES:
             raise ValueError(f"{len(names):,} features are too many: the limit is {MAX_FEATURES:,}")
-        settled = table.order != "none" or table.names == _sorted(table.names)
-        sequence = table.names if settled and set(table.names) == set(names) else None
-        return Features(names, sequence, self.positional if self else table.order == "position")
+        if self.positional:
+            return Features(names, self.sequence, True)
+        given = sources(table.names)
+        if not self and table.order == "position":
+            return Features(names, given, True)
+        settled = (table.order != "none" or given == _sorted(given)) and set(given) == set(sources(names))
+        return Features(names, given if settled else None)
 
     def in_sequence(self, count: int, what: str) -> tuple[Hashable, ...]:
         """The features that `count` values in a sequence stand for."""
-        if count != len(self):
-            raise ValueError(f"{what} has {count} values for {len(self)} features")
+        sequence = self.sequence or tuple(self.kinds)
+        if count != len(sequence):
+            raise ValueError(f"{what} has {count} values for {len(sequence)} features")
         if self.sequence is None and count > 1:
             raise ValueError(
-                f"{what} is a sequence, but the features {list(self.names)} have no order: give it by name"
+                f"{what} is a sequence, but the features {list(sequence)} have no order: give it by name"
             )
-        return self.sequence or self.names
+        return sequence
 
     def named(self, table: Table) -> Table:
-        """The same rows under the model's names."""
+        """The same rows under the model's names. Raises if a feature is not of one kind throughout."""
         if self and table.order == "position":
-            return Table(self.in_sequence(len(table.names), "x"), table.values, "columns")
-        if self.positional and table.names and not set(table.names) & set(self.names):
+            order = self.in_sequence(len(sources(table.names)), "x")
+            names = [
+                (order[name[0]], *name[1:]) if isinstance(name, tuple) else order[name]  # type: ignore[call-overload]
+                for name in table.names
+            ]
+            table = Table(tuple(names), table.values, "columns")
+        elif self.positional and table.names and self.kinds.keys().isdisjoint(sources(table.names)):
             raise ValueError(
                 f"the model learnt features by position, so it cannot match the names {list(table.names)}"
             )
+        kinds = self.kinds.copy()
+        for name, column in zip(table.names, table.values.T, strict=True):
+            source, kind = origin(name)
+            if name in self.columns or np.isnan(column).all() or kinds.setdefault(source, kind) == kind:
+                continue
+            found = repr(name[2]) if kind == TEXT else KIND_NAMES[kind]  # type: ignore[index]
+            raise TypeError(f"feature {source!r} was {KIND_NAMES[kinds[source]]}, so it cannot be {found}")
         return table
 
     def arrange(self, table: Table) -> Floats:
@@ -187,19 +179,16 @@ class Features:
                 values[:, self.columns[name]] = column
         return values
 
-    def arranged(self, rows: Any) -> Floats:
-        """The same for queries in any form."""
-        return self.arrange(self.named(many_rows(rows, self)))
-
     def spread(self, setting: Any, name: str) -> list[float]:
         """A setting from `per_feature` as one value for each column; NaN where it is to be learnt."""
         if isinstance(setting, list) and self:
             setting = dict(zip(self.in_sequence(len(setting), name), setting, strict=True))
         if not isinstance(setting, dict):
             return [math.nan if setting is None else setting] * len(self)
-        if lacking := [feature for feature in self.names if feature not in setting]:
+        keys = [feature if feature in setting else origin(feature)[0] for feature in self.names]
+        if lacking := [key for key in keys if key not in setting]:
             raise ValueError(f"{name} has no value for the feature {lacking[0]!r}")
-        return [setting[feature] for feature in self.names]
+        return [setting[key] for key in keys]
 
     def report(self, setting: Any, values: Sequence[float]) -> Any:
         """The values in force, in a form that could be given as the setting."""
@@ -213,41 +202,8 @@ class Features:
             )
         if len(self) <= 1:
             return values[0] if values else 1.0
-        return tuple(values) if self.positional else dict(zip(self.names, values, strict=True))
-
-
-def quick_writer(features: Features, point: Any) -> Callable[[Any], bool]:
-    """A function that puts x into the floats `point` if it has just these features, as plain numbers."""
-    names, width, positional = features.names, len(features), features.positional
-    write, pick = partial(struct.Struct(f"{width}d").pack_into, point, 0), itemgetter(*names or [None])
-
-    def take_one(x: Any) -> bool:
-        kind = type(x)
-        try:
-            if kind is float or kind is int or kind is np.float64:
-                point[0] = x
-            elif kind is dict and len(x) == 1:
-                point[0] = pick(x)
-            else:
-                return take_several(x)
-        except (KeyError, OverflowError, TypeError, ValueError):
-            return False
-        return True
-
-    def take_several(x: Any) -> bool:
-        kind = type(x)
-        try:
-            if kind is dict and len(x) == width:
-                write(*pick(x))
-            elif positional and (kind is list or kind is tuple or (kind is np.ndarray and x.ndim == 1)):
-                write(*x)
-            else:
-                return False
-        except (KeyError, OverflowError, struct.error):
-            return False
-        return True
-
-    return take_one if width == 1 else take_several
+        in_order = self.positional and not any(self.kinds.values())
+        return tuple(values) if in_order else dict(zip(self.names, values, strict=True))
 
 
 def per_feature(setting: PerFeature | None, name: str) -> float | list[float] | dict[Hashable, float] | None:

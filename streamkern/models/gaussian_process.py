@@ -1,12 +1,16 @@
 """Gaussian process regression over a sliding window."""
 
+from collections.abc import Callable
+from threading import RLock
 from typing import Any, Self
 
+from streamkern.core.structs import Floats
 from streamkern.declarations.times import Duration
 from streamkern.kernels import RBF, Kernel
 from streamkern.models.estimator import WindowedRegressor
 from streamkern.models.model import Model
-from streamkern.models.process import ProcessState
+from streamkern.models.process import SMOOTHING_KERNEL, ProcessState
+from streamkern.models.tables import many_queries
 
 
 class GaussianProcess(WindowedRegressor[ProcessState], Model):
@@ -19,9 +23,10 @@ class GaussianProcess(WindowedRegressor[ProcessState], Model):
     Parameters
     ----------
     kernel
-        One of `streamkern.kernels`. None is `RBF()`, which learns all its settings.
+        One of `streamkern.kernels`. None is `Matern()`, or in a Smoother `RBF()`; they learn all settings.
     noise
-        The variance of the noise on an observation of weight 1. None learns it.
+        The variance of the noise on an observation of weight 1. None learns it, and gives a wild target a
+        noise of its own.
     mean
         The prior mean m. None uses the window's mean.
     window
@@ -60,6 +65,22 @@ class GaussianProcess(WindowedRegressor[ProcessState], Model):
 
     def new_state(self) -> ProcessState:
         return ProcessState(self.kernel, self.noise, self.mean, self.window, self.span)
+
+    def showing(self, state: ProcessState, lock: RLock, tracker: Callable[[], Any]) -> Self:
+        twin = super().showing(state, lock, tracker)
+        vars(twin)["kernel"] = self.kernel or SMOOTHING_KERNEL
+        return twin
+
+    @property
+    def noises(self) -> Floats:
+        """The noise variance that each point of the window has, oldest first."""
+        with self._lock:
+            return self._state.noises()
+
+    def covariance(self, X: Any) -> Floats:
+        """The matrix of covariances between the fits at the rows of `X`, without the noise."""
+        with self._lock:
+            return self._state.covariance(many_queries(self._state.features, X))
 
     def log_marginal_likelihood(self) -> float:
         """log p(y | x) of the window under the settings in force."""

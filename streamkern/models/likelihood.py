@@ -1,5 +1,6 @@
 """The cost of a Gaussian process's settings."""
 
+from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,7 +16,7 @@ from streamkern.models.tuning import Objective
 if TYPE_CHECKING:
     from streamkern.models.process import ProcessState
 
-_SLIPS_TO_A_LENGTH = 1000.0  # so many that the feature is all but ignored
+_LEAPS = (3.0, -2.5)  # as z
 
 
 class Evidence(Objective):
@@ -38,8 +39,6 @@ class Evidence(Objective):
             state.scales(points)[self._learnt],
             np.array([name == "lengthscale" for name in names], float),
         )
-        least = self._as_lengths(_SLIPS_TO_A_LENGTH * points.feature_slips(state.block.head.window.seen), 0.0)
-        self.scales, self.lowest = np.maximum(self.scales, least), np.where(least > 0, 0.0, self.lowest)
 
     def _as_lengths(self, by_feature: Floats, other: float) -> Floats:
         """For each learnt setting, its feature's value if it is a distance along one."""
@@ -58,6 +57,16 @@ class Evidence(Objective):
             row[0], row[1:] = -3.0, 1.0
             starts.append(z[self._learnt])
         return starts
+
+    def leaps(self, z: Floats) -> list[Floats]:
+        """Of several parts, any may have taken another's role: make each in turn far slower, or faster."""
+        parts, leaps = len(self._state.parts), []
+        for part, length in product(range(parts if parts > 1 else 0), _LEAPS):
+            chosen = np.zeros(len(self._settings), bool)
+            self._state.by_part(chosen)[part, 1:] = True
+            if (np.abs(z - length)[chosen[self._learnt]] > 1.0).any():
+                leaps.append(np.where(chosen[self._learnt], length, z))
+        return leaps
 
     def resolution(self) -> Floats:
         return self._as_lengths(0.7 * self._points.feature_steps(), np.inf)

@@ -1,6 +1,5 @@
 """The window's points as arrays, and the checks on the columns that come with them."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,14 +22,16 @@ class Points:
     def __len__(self) -> int:
         return len(self.y)
 
+    def __getitem__(self, some: Any) -> "Points":
+        return Points(self.x[:, some], self.y[some], self.w[some], self.t[some])
+
     def newest(self, count: int) -> "Points":
-        start = max(len(self) - count, 0)
-        return Points(self.x[:, start:], self.y[start:], self.w[start:], self.t[start:])
+        return self[max(len(self) - count, 0) :]
 
     def without_copies(self) -> "Points":
         """Bagging learns a row several times running. To a search, the copies would pass for no noise."""
         first = np.r_[True, (self.x[:, 1:] != self.x[:, :-1]).any(axis=0) | (self.y[1:] != self.y[:-1])]
-        return self if first.all() else Points(self.x[:, first], self.y[first], self.w[first], self.t[first])
+        return self if first.all() else self[first]
 
     def feature_scales(self) -> Floats:
         """Each feature's standard deviation, less what far tails add; for a constant one its size, or 1."""
@@ -41,16 +42,6 @@ class Points:
         return np.where(
             spread > 1e-100, spread, np.where(np.abs(self.x[:, 0]) > 1e-100, np.abs(self.x[:, 0]), 1.0)
         )
-
-    def feature_slips(self, seen: int) -> Floats:
-        """How far a query may be from where the same row is then learnt; 0 for an ordinary feature.
-
-        A running scaler turns a date or a counter into a number that creeps up on √3. It learns between the
-        two calls, which moves that number by 2√3 / seen: more than all that it creeps in a window.
-        """
-        slip = 2 * math.sqrt(3) / seen
-        apart = np.abs(np.abs(self.newest(seen // 2 + 1).x) - math.sqrt(3)).max(axis=1)
-        return np.where((apart < min(3 * slip, 0.1)) & (min(seen, 2 * len(self)) >= 32), slip, 0.0)
 
     def feature_steps(self) -> Floats:
         """The mean step between a feature's values if they repeat, as codes and counts do; else infinity."""

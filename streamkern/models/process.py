@@ -2,8 +2,9 @@
 
 import functools
 import math
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,15 +19,20 @@ from streamkern.core.process import Process
 from streamkern.core.structs import Floats
 from streamkern.declarations.checks import number
 from streamkern.declarations.times import Duration, seconds
+from streamkern.models.doubts import FIRST_GATED, GATE, Doubts
 from streamkern.models.features import Features, per_feature
 from streamkern.models.likelihood import Evidence
 from streamkern.models.model import Cost
 from streamkern.models.points import Points, window_runs
 from streamkern.models.tuning import Objective
 from streamkern.models.windowed import Label, WindowedState
+from streamkern.stored import envelope
+from streamkern.stored.migration import Part
 
 MAX_WINDOW, MAX_PARTS = 8192, 16
-_TUNED_ON = 256  # the newest points that a round looks at, which bounds its cost
+SMOOTHING_KERNEL = kernels.RBF()  # the default in a Smoother, whose slope should be smooth too
+_TUNED_ON = 256  # the newest points that a round looks at, for each part of the kernel; it bounds the cost
+_MOST_TUNED_ON = 1024
 
 
 @functools.lru_cache(256)
@@ -104,9 +110,11 @@ class ProcessState(WindowedState):
         window: int | None,
         span: Duration | None,
     ) -> None:
-        self.kernel = kernels.RBF() if kernel is None else kernel
+        self.kernel = kernels.Matern() if kernel is None else kernel
+        self._is_default, self.doubts = kernel is None, Doubts(self)
         self.parts: list[kernels.Stationary] = []
         self.terms = _expand(self.kernel, self.parts)
+        self._tuned_on = min(_TUNED_ON * len(self.parts), _MOST_TUNED_ON)
         self.lengthscales = [per_feature(part.lengthscale, "lengthscale") for part in self.parts]
         self.noise = math.nan if noise is None else number(noise, "noise")
         if self.noise < 0:
@@ -146,9 +154,11 @@ class ProcessState(WindowedState):
                 len(self.terms),
                 self.mean,
             )
+            parts = [SMOOTHING_KERNEL] if self._is_default and self.smooths else self.parts
             block["covariance.kind"][:], block["covariance.shape"][:] = zip(
-                *map(_kind_and_shape, self.parts), strict=True
+                *map(_kind_and_shape, parts), strict=True
             )
+            model.gate, model.gate_from = GATE if self._doubts_targets() else 0.0, FIRST_GATED
             block["covariance.members"][:] = self.terms
         block["covariance.variance"][:], block["covariance.inverse"][:] = (
             table[:, 0],
@@ -199,8 +209,51 @@ class ProcessState(WindowedState):
         return scales
 
     def _objective(self, points: Points, thorough: bool) -> Objective | None:
-        points = points if thorough else points.newest(_TUNED_ON)
+        points = points if thorough else points.newest(self._tuned_on)
         return Evidence(self, points) if self._spread(points) > 0 else None
+
+    def _samples(self, points: Points) -> list[Points]:
+        """One has the window's density, and the other its range."""
+        stride = -(-len(points) // self._tuned_on)
+        return [points.newest(self._tuned_on), points[::stride]] if stride > 2 else []
+
+    def _doubts_targets(self) -> bool:
+        """A Smoother has a judge of its own."""
+        return math.isnan(self.noise) and not self.smooths
+
+    def believed(self) -> Points:
+        return self.doubts.believed(self.points())
+
+    def maintain(self) -> None:
+        self.doubts.note_arrival()
+        super().maintain()
+
+    def _review(self) -> None:
+        if self._doubts_targets():
+            self.doubts.screen()
+        due = self.tuner.due
+        super()._review()
+        if self.tuner.due > due:
+            self.doubts.reconsider()
+
+    def tune(self) -> None:
+        super().tune()
+        if self.doubts.reconsider():
+            super().tune()
+
+    def take_over(self, other: WindowedState) -> None:
+        self.doubts.weights = dict(cast(ProcessState, other).doubts.weights)
+        super().take_over(other)
+        if not self._doubts_targets():
+            self.doubts.believe_all()
+
+    def save(self) -> dict[str, bytes]:
+        doubts = {"model.doubts.json": envelope.json_part([*self.doubts.weights.items()])}
+        return super().save() | (doubts if self.doubts.weights else {})
+
+    def load(self, parts: Mapping[str, Part], *features: Any) -> None:
+        super().load(parts, *features)
+        self.doubts.weights = dict(envelope.json_value(parts.get("model.doubts.json", b"[]")))
 
     def _amplitudes(self) -> list[int]:
         if not self._scalable:
@@ -229,6 +282,18 @@ class ProcessState(WindowedState):
 
     def log_evidence(self) -> float:
         return float(entry(process.log_evidence)(self.address))
+
+    def noises(self) -> Floats:
+        return np.asarray(np.maximum(self.settings[-1] / self.points().w, self.block.head.floor))
+
+    def covariance(self, x: Floats) -> Floats:
+        """Between the fits at these rows: k** − k*ᵀ (K + noise)⁻¹ k*."""
+        x, explained = x.copy(), np.zeros((len(x), self.block.head.window.capacity))
+        entry(process.covariances)(self.address, x.ravel(), 1, explained.ravel())
+        queries = self.lay(Points(x.T, *np.ones((3, len(x)))), compute=False, room=max(len(x), 1))
+        prior = np.zeros((len(x), queries.head.window.capacity))
+        entry(process.covariances)(queries.address, x.ravel(), 0, prior.ravel())
+        return np.asarray(prior[:, : len(x)] - explained @ explained.T)
 
     def tuned(self) -> dict[str, Any]:
         parts = [

@@ -21,9 +21,10 @@ from streamkern.declarations.checks import positive, whole
 from streamkern.declarations.times import Duration
 from streamkern.models.batches import estimate_rows
 from streamkern.models.cross_validation import CrossValidation
-from streamkern.models.features import Features, PerFeature, Table, as_floats, many_rows, per_feature
+from streamkern.models.features import Features, PerFeature, Table, as_floats, per_feature
 from streamkern.models.model import Cost
 from streamkern.models.points import Points, window_runs
+from streamkern.models.tables import many_rows
 from streamkern.models.tuning import Objective
 from streamkern.models.windowed import Label, WindowedState
 from streamkern.stored import layouts
@@ -187,6 +188,10 @@ class RegressionState(WindowedState):
         while not entry(regression.rebuild)(block.address):
             self.block = block
             block = self.lay(self.points(), compute=False, extra=2 * block.head.cells.capacity)
+        cells = block.head.cells
+        if cells.capacity > max(3 * cells.used + 2 * regression.SPARE_CELLS, 2 * _FEWEST_CELLS):
+            self.block = block  # a spell of short bandwidths has ended
+            return self.lay(self.points(), extra=cells.capacity // 2)
         return block
 
     def _must_grow(self) -> bool:

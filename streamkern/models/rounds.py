@@ -3,6 +3,7 @@
 Tuning comes in rounds, each a few Gauss-Newton steps on the present window. Rounds thin out while they find
 nothing, and come back when they do or when prediction errors change size. A challenger, started from the
 data's own scales and advanced a few steps a round, keeps the search out of poor local optima.
+So do leaps, which change one part of a kernel at a time.
 
 Once the window has filled, each round runs up a debt, counted in the work of learning and predicting one
 point, and each point pays off one. So on any long stream, tuning costs no more than the model itself.
@@ -13,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamkern.core.structs import Floats
-from streamkern.models.tuning import Descent, Objective, descend
+from streamkern.models.tuning import Descent, Objective, descend, leap
 
 _SMALL_WINDOW = 48  # up to here a search is cheap enough to finish in one round
 _STEPS, _MANY_STEPS = 2, 10
@@ -32,6 +33,7 @@ class Tuner:
     renewed_at: int = 0  # when the points from before the latest drift will have left the window
     challenged_at: int = 0
     challenges: int = 0
+    leaps: int = 0
     challenger: list[float] | None = None
 
     def alarm(self) -> None:
@@ -42,7 +44,7 @@ class Tuner:
         """Better settings, or the same array if there are none to speak of."""
         small = count <= _SMALL_WINDOW and (seen <= _SMALL_WINDOW or self.drifted)
         steps, z = _MANY_STEPS if small else _STEPS, objective.place(settings)
-        best = descend(objective, z, steps)
+        best = leap(objective, descend(objective, z, steps), steps)
         if self.challenger is not None:
             best = self._challenge(objective, best, objective.place(np.array(self.challenger)), steps)
         elif (
@@ -51,8 +53,10 @@ class Tuner:
             or seen - self.challenged_at >= min(seen // 2, 8 * max(count, self.interval))
         ):
             self.challenged_at, self.challenges = seen, self.challenges + 1
-            starts = (objective.fine_starts() if self.challenges % 2 else []) or objective.starts()
-            best = self._challenge(objective, best, min(starts, key=objective.total), steps)
+            best = self._challenge(objective, best, self._next_start(objective), steps)
+        elif leaps := objective.leaps(best.z):  # each in turn, since one may be better only after some steps
+            self.leaps += 1
+            best = self._challenge(objective, best, leaps[self.leaps % len(leaps)], steps)
         if self.drifted:
             self.renewed_at = seen + count
         # Fitting a fresh window gains about a nat for each setting by chance alone.
@@ -62,6 +66,13 @@ class Tuner:
             self._charge(objective, seen, busy or self.challenger is not None)
         at_a_bound = ((z == objective.lowest) | (z == objective.highest)).any()
         return objective.settings(best.z) if best.gain > 0 or at_a_bound else settings
+
+    def _next_start(self, objective: Objective) -> Floats:
+        """By turns the one that looks best, which mostly leads to the same optimum, and another."""
+        starts, (turn, other) = objective.starts(), divmod(self.challenges, 2)
+        if not other:
+            return min([*starts, *objective.lone_starts()], key=objective.total)
+        return (objective.fine_starts() or [starts[turn % len(starts)]])[0]
 
     def _challenge(self, objective: Objective, best: Descent, start: Floats, steps: int) -> Descent:
         rival, self.challenger = descend(objective, start, steps), None

@@ -2,7 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
@@ -11,6 +13,9 @@ from streamkern.core.structs import Floats
 _LONGEST_STEP = 2.0
 _WORTH_A_STEP = 0.1  # in nats, like every cost here
 _WORTH_GOING_ON, _MOST_STEPS = 10.0, 6
+_SCOUTING_STEPS, _FINALISTS = 8, 2
+_MOST_TRIED_ALONE = 12  # lengths
+_cost_of = attrgetter("cost")
 
 
 class Objective(ABC):
@@ -27,6 +32,7 @@ class Objective(ABC):
     highest: Floats
     lengths: Floats  # 1 where the setting is a bandwidth or a lengthscale, else 0
     price: float  # of one evaluation of the cost, in points learnt and predicted
+    has_kinks = False  # or flats, which only trying values gets past
     evaluations = 0  # so far; derivatives count as three
 
     @abstractmethod
@@ -41,6 +47,11 @@ class Objective(ABC):
         shifts = (0.0, -1.2, -2.4, -3.6, 1.2) if self.lengths.sum() <= 3 else (0.0, -0.8, 0.8)
         return [self.lengths * shift for shift in shifts] if self.lengths.any() else [self.lengths]
 
+    def lone_starts(self) -> list[Floats]:
+        """One length short and the others long. From equal lengths, one feature's wiggles pass for noise."""
+        lone = np.diag(self.lengths)[self.lengths > 0]
+        return list(self.lengths - 3.0 * lone) if 1 < len(lone) <= _MOST_TRIED_ALONE else []
+
     @abstractmethod
     def resolution(self) -> Floats:
         """For each length, one that just tells its feature's values apart; infinity for other settings."""
@@ -49,6 +60,10 @@ class Objective(ABC):
         """A feature such as an identifier matters only at its finest scale, which no descent would reach."""
         z = np.log(self.resolution() / self.scales)
         return [np.where(z < -2.0, np.maximum(z, self.lowest), 0.0)] if (z < -2.0).any() else []
+
+    def leaps(self, z: Floats) -> list[Floats]:
+        """Places that differ from z in one setting, but beyond a ridge that no descent would cross."""
+        return []
 
     def place(self, settings: Floats) -> Floats:
         return np.clip(np.log(np.maximum(settings / self.scales, 1e-300)), self.lowest, self.highest)
@@ -117,6 +132,15 @@ def descend(objective: Objective, z: Floats, steps: int, tolerance: float = _WOR
     return found
 
 
+def leap(objective: Objective, best: Descent, steps: int) -> Descent:
+    """Descend from the best of the leaps, if it is better as it stands."""
+    leaps = [Descent(z, objective.total(z)) for z in objective.leaps(best.z)]
+    if (start := min([best, *leaps], key=_cost_of)) is best:
+        return best
+    found = descend(objective, start.z, steps)
+    return Descent(found.z, found.cost, best.gain + best.cost - found.cost)
+
+
 def _follow_ridge(objective: Objective, best: Descent) -> Descent:
     """Along a curved ridge steps are short and gain next to nothing. Carry on the way that they went."""
     for _ in range(20):
@@ -132,17 +156,29 @@ def _follow_ridge(objective: Objective, best: Descent) -> Descent:
     return best
 
 
-def optimise(objective: Objective, settings: Floats) -> Floats:
-    """Search to convergence from every start, with next to no prior."""
+def optimise(objective: Objective, settings: Floats, hints: Sequence[Floats] = ()) -> Floats:
+    """Search to convergence, with next to no prior: from every start, or else from the best of the hints."""
     objective.prior_std, objective.shared = 30.0 * objective.prior_std, 30.0 * objective.shared
+    if hints:
+        start = min(map(objective.place, [settings, *hints]), key=objective.total)
+        return objective.settings(descend(objective, start, 60, 0.01).z)
     places = [objective.place(settings), *objective.starts(), *objective.fine_starts()]
-    best = min((descend(objective, start, 60, 1e-3) for start in places), key=lambda found: found.cost)
-    best = _follow_ridge(objective, best)
-    # A truncated kernel's cost has kinks and flats, which only trying values gets past.
-    directions = [objective.lengths, *np.eye(len(settings))] if len(settings) <= 4 else [objective.lengths]
+    finalists: list[Descent] = []
+    for scout in sorted((descend(objective, start, _SCOUTING_STEPS) for start in places), key=_cost_of):
+        if len(finalists) < _FINALISTS and all(
+            scout.cost - one.cost > 2 * _WORTH_A_STEP for one in finalists
+        ):
+            finalists.append(scout)
+    found = (descend(objective, leap(objective, one, _SCOUTING_STEPS).z, 60, 1e-3) for one in finalists)
+    best = _follow_ridge(objective, min(found, key=_cost_of))
+    return objective.settings((_try_strides(objective, best) if objective.has_kinks else best).z)
+
+
+def _try_strides(objective: Objective, best: Descent) -> Descent:
+    directions = [objective.lengths, *np.eye(len(best.z))] if len(best.z) <= 4 else [objective.lengths]
     for stride in 0.4, 0.2, 0.1, 0.05:
         for direction in directions:
             for trial in best.z + stride * direction, best.z - stride * direction:
                 if (trial >= objective.lowest).all() and (cost := objective.total(trial)) < best.cost:
                     best = Descent(trial, cost)
-    return objective.settings(best.z)
+    return best

@@ -20,10 +20,11 @@ from streamkern.declarations.checks import whole
 from streamkern.declarations.times import Duration, seconds
 from streamkern.models.calibration import REVIEWED_EVERY, Calibration
 from streamkern.models.clock import Clock
-from streamkern.models.features import Features, one_row, quick_writer
+from streamkern.models.features import Features
 from streamkern.models.model import Cost, ModelState, Undo
 from streamkern.models.points import Points
 from streamkern.models.rounds import Tuner
+from streamkern.models.tables import one_query, quick_writer
 from streamkern.models.tuning import Objective, optimise
 from streamkern.stored import envelope, layouts
 from streamkern.stored.migration import Part
@@ -82,6 +83,10 @@ class WindowedState(ModelState):
     @abstractmethod
     def _cost(self, points: int) -> Cost: ...
 
+    def _samples(self, points: Points) -> list[Points]:
+        """Parts of a window that is too large to search from every start."""
+        return []
+
     def _saved_extra(self, header: bytes) -> int:
         return 0
 
@@ -117,6 +122,15 @@ class WindowedState(ModelState):
         block, slots = self.block, self.slots()
         x = block["window.x"].reshape(len(self.features), block.head.window.capacity)
         return Points(x[:, slots], *(block[f"window.{name}"][slots] for name in "ywt"))
+
+    def believed(self) -> Points:
+        """The points that settings are learnt from."""
+        return self.points()
+
+    @property
+    def smooths(self) -> bool:
+        """Whether its points are a Smoother's readings."""
+        return self.features is _TIME_ALONE
 
     def lay(
         self, points: Points, *, compute: bool = True, extra: int | None = None, room: int = 0
@@ -234,7 +248,7 @@ class WindowedState(ModelState):
         if seen >= tuner.due or self.unscaled:
             settings = self._fitted()
             if self.unscaled:
-                settings[self.unscaled], self.unscaled = self.scales(self.points())[self.unscaled], []
+                settings[self.unscaled], self.unscaled = self.scales(self.believed())[self.unscaled], []
             if seen >= tuner.due:
                 self._tune_round(settings, seen)
             settings[amplitudes] *= factor
@@ -246,7 +260,7 @@ class WindowedState(ModelState):
 
     def _tune_round(self, settings: Floats, seen: int) -> None:
         """Improve `settings` in place."""
-        points, learnt, tuner = self.points(), self.learnt, self.tuner
+        points, learnt, tuner = self.believed(), self.learnt, self.tuner
         distinct = points.without_copies()
         if len(distinct) > 2 and (objective := self._objective(distinct, thorough=False)):
             settings[learnt] = tuner.round(objective, settings[learnt], len(points), seen)
@@ -259,9 +273,11 @@ class WindowedState(ModelState):
             tuner.schedule(len(points), seen, busy=False)
 
     def tune(self) -> None:
-        points, learnt, settings = self.points(), self.learnt, self._fitted()
+        points, learnt, settings = self.believed(), self.learnt, self._fitted()
         if learnt.any() and len(points) > 2 and (objective := self._objective(points, thorough=True)):
-            settings[learnt] = optimise(objective, settings[learnt])
+            samples = (self._objective(some, thorough=True) for some in self._samples(points))
+            hints = [optimise(sample, settings[learnt]) for sample in samples if sample]
+            settings[learnt] = optimise(objective, settings[learnt], hints)
             self.calibration = Calibration(seen=self.block.head.window.seen)
             self._use(settings)
 
@@ -308,8 +324,7 @@ class WindowedState(ModelState):
 
     def hold(self, x: Any) -> None:
         """Put a query in hand, where `take` will not. Raises if it is not one."""
-        features = self.features
-        self.block["window.point"][:] = features.arrange(features.named(one_row(x, features)))[0]
+        self.block["window.point"][:] = one_query(self.features, x)
 
     def _first_call(self, name: str, *arguments: Any) -> Any:
         """Put the compiled function of this name in the place of the attribute, and call it."""

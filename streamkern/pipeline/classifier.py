@@ -10,9 +10,10 @@ from river import base
 from streamkern.declarations.times import Duration
 from streamkern.models.batches import learn_table
 from streamkern.models.estimator import WindowedEstimator, like_rows, like_table
-from streamkern.models.features import PerFeature, is_absent, many_rows
+from streamkern.models.features import PerFeature, is_absent
 from streamkern.models.pickling import Learnt
 from streamkern.models.regression import RegressionState
+from streamkern.models.tables import many_queries, many_rows
 from streamkern.stored.migration import Part
 
 _FEWEST_CLASSES_KEPT = 1000
@@ -150,7 +151,7 @@ class KernelClassifier(WindowedEstimator[RegressionState], base.Classifier):
         """The labels, and each row's share of each."""
         with self._lock:
             features = self._state.features
-            rows = features.arranged(X)
+            rows = many_queries(features, X)
             shares = np.empty((len(rows), len(self._numbers)))
             for index, row in enumerate(rows.tolist() if self._numbers else ()):
                 shares[index] = self._state.class_shares(dict(zip(features.names, row, strict=True)))

@@ -42,8 +42,17 @@ def _to_version_2(kind: str, parts: dict[str, Any]) -> None:
         }
 
 
+def _to_version_3(kind: str, parts: dict[str, Any]) -> None:
+    to_version_3(kind, parts)
+    if kind == "GaussianProcess":  # whose default kernel was RBF
+        objects = pickle.loads(parts["objects.pickle"])
+        if objects["attributes"].get("kernel") is None:
+            objects["attributes"]["kernel"] = sys.modules["streamkern"].kernels.RBF()
+        parts["objects.pickle"] = pickle.dumps(objects)
+
+
 # The step from each version to the next, from version 1 on. To add one is to raise the version.
-STEPS: list[Callable[[str, dict[str, Any]], None]] = [_to_version_2, to_version_3]
+STEPS: list[Callable[[str, dict[str, Any]], None]] = [_to_version_2, _to_version_3]
 VERSION = len(STEPS) + 1
 
 # What takes the service's database from a version to the next, where its tables change.

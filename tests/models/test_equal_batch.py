@@ -131,7 +131,10 @@ class Process(Machine):
         if not self.kept:
             return
         tuned, (x, y, w) = self.model.tuned, self.window()
-        scale = np.abs(y).max()
+        scale, noises = np.abs(y).max(), self.model.noises
+        doubted = noises > 1.001 * np.maximum(tuned["noise"] / w, 1e-12 * tuned["variance"])
+        assert doubted.sum() <= (0 if self.model.noise else 2 + len(y) // 16)
+        w = np.where(doubted, tuned["noise"] / noises, w)
         assert (
             abs(tuned["mean"] - (np.average(y, weights=w) if self.model.mean is None else 0)) <= 1e-12 * scale
         )

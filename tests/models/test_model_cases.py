@@ -157,8 +157,9 @@ def test_endless_categories_do_not_pile_up():
 @pytest.mark.parametrize(
     ("call", "named"),
     [
-        (lambda m: m.learn_one({"a": 1, "room": "attic"}, 1), "room"),
+        (lambda m: m.learn_one({"a": 1, "room": ["attic"]}, 1), "room"),
         (lambda m: m.learn_one({"a": "3"}, 1), "'a'"),
+        (lambda m: m.learn_one({"a": datetime(2027, 1, 1)}, 1), "'a' was a number"),
         (lambda m: m.learn_one({"a": math.inf}, 1), "'a'"),
         (lambda m: m.learn_one({"a": 1, "new": 2}, math.nan), "y"),
         (lambda m: m.learn_one({"a": 1}, "2"), "y"),

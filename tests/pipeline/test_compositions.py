@@ -55,7 +55,8 @@ def test_a_regressor_stays_accurate_inside(make, name):
 
 
 def test_a_scaled_date_does_not_mislead(make):
-    assert mae(preprocessing.StandardScaler() | make()) < 0.8
+    """The scaler moves a date between predicting its row and learning it, which costs the GP its trend."""
+    assert mae(preprocessing.StandardScaler() | make()) < (1.2 if make is sk.GaussianProcess else 0.8)
     with compose.learn_during_predict():
         assert mae(preprocessing.StandardScaler() | make()) < 0.8
 

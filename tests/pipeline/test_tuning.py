@@ -85,7 +85,7 @@ def test_a_calibrated_model_is_exactly_the_one_that_tuned_describes():
         if count % 10 == 0:
             tuned = model.tuned
             fixed = sk.GaussianProcess(
-                sk.kernels.RBF(tuned["lengthscale"], tuned["variance"]), noise=tuned["noise"]
+                sk.kernels.Matern(tuned["lengthscale"], tuned["variance"]), noise=tuned["noise"]
             )
             for row in rows[:count]:
                 fixed.learn_one(*row)

@@ -120,8 +120,8 @@ def run(case, model, steps):
     return answers
 
 
-def estimator(case):
-    model = ESTIMATORS[case]()
+def estimator(case, **changed):
+    model = ESTIMATORS[case]().clone(changed) if changed else ESTIMATORS[case]()
     run(case, model, range(0 if "empty" in case else MATURE))
     return model
 

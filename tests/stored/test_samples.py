@@ -14,6 +14,7 @@ import pytest
 
 import streamkern as sk
 from streamkern.declarations.times import FARTHEST
+from streamkern.kernels import RBF
 from streamkern.service.engine.engine import Engine
 from streamkern.service.engine.history import Position
 from streamkern.stored import envelope, layouts, migration
@@ -23,8 +24,8 @@ from .cases import MATURE
 
 
 class Sample:
-    def __init__(self, archive):
-        self._read = archive.read
+    def __init__(self, archive, version):
+        self._read, self.by_former_models = archive.read, version < 3
         self.by_another_model = (
             "weights" not in archive.namelist() or self("weights").decode() != cases.weights()
         )
@@ -32,10 +33,12 @@ class Sample:
     def __call__(self, name):
         return self._read(name)
 
-    def assert_close(self, found, expected, noise=0.0):
-        """Processors differ in the last bits. Another default model leaves a trace, within the noise."""
+    def assert_close(self, found, expected, noise=0.0, tuned_noise=0.0):
+        """Processors differ in the last bits. Another default model leaves a trace, within the `noise`, and
+        so does another search for a windowed model's settings, within the `tuned_noise`."""
         found, expected = np.array(found, float), np.array(expected, float)
-        if noise and self.by_another_model:
+        if (noise and self.by_another_model) or (tuned_noise and self.by_former_models):
+            noise = noise or tuned_noise
             assert np.isnan(found).tolist() == np.isnan(expected).tolist()
             assert np.nanmedian(np.abs(found - expected)) < noise / 3
             assert np.nanquantile(np.abs(found - expected), 0.9) < 1.5 * noise
@@ -51,7 +54,7 @@ class Sample:
 @pytest.fixture(scope="module", params=range(1, migration.VERSION + 1), ids="version {}".format)
 def sample(request):
     with zipfile.ZipFile(Path(__file__).parent / "samples" / f"{request.param}.zip") as archive:
-        yield Sample(archive)
+        yield Sample(archive, request.param)
 
 
 def assert_carries_on(sample, stored, case):
@@ -65,8 +68,11 @@ def assert_carries_on(sample, stored, case):
     assert found.time.tolist() == expected.time.tolist()
     sample.assert_same_statuses(found.status, expected.status)
     sample.assert_close(found.raw, expected.raw)
-    noise = cases.NOISE if isinstance(blank.fresh().model, sk.Adaptive) else 0.0
-    sample.assert_close(np.r_[found.smooth, found.std], np.r_[expected.smooth, expected.std], noise)
+    is_default, has_tuned = isinstance(blank.fresh().model, sk.Adaptive), count and "span" not in case
+    noises = cases.NOISE if is_default else 0.0, cases.NOISE if has_tuned and not is_default else 0.0
+    if case == "gp, not robust" and sample.by_former_models:  # another optimum; then it believes a spike
+        found, expected, noises = found[:20], expected[:20], (0.0, 3 * cases.NOISE)
+    sample.assert_close(np.r_[found.smooth, found.std], np.r_[expected.smooth, expected.std], *noises)
 
 
 @pytest.mark.parametrize("case", cases.SMOOTHERS)
@@ -97,10 +103,15 @@ def test_a_pickled_smoother(sample):
 
 @pytest.mark.parametrize("case", cases.ESTIMATORS)
 def test_a_pickled_estimator(sample, case):
-    stored, unbroken = pickle.loads(sample(f"pickle/{case}")), cases.estimator(case)
+    former_kernel = {"kernel": RBF()} if case == "GaussianProcess" and sample.by_former_models else {}
+    stored, unbroken = pickle.loads(sample(f"pickle/{case}")), cases.estimator(case, **former_kernel)
     assert (repr(stored), sorted(vars(stored))) == (repr(unbroken), sorted(vars(unbroken)))
+    if case == "SmoothAnomalyDetector" and sample.by_former_models:  # it kept smoothers, and no history
+        assert max(cases.run(case, stored, range(MATURE, MATURE + 3))) < 0.99 < stored.score_one({"a": 5.0})
+        return
     found, expected = (cases.run(case, one, range(MATURE, 200)) for one in (stored, unbroken))
-    sample.assert_close(found, expected, 0.3 if case.startswith(("Smooth", "pipeline")) else 0.0)
+    noise = 0.3 if case.startswith(("Smooth", "pipeline")) else 0.0
+    sample.assert_close(found, expected, noise, 0.0 if "empty" in case else 0.1)
 
 
 def test_pickled_values(sample):
