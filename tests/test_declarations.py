@@ -19,12 +19,16 @@ from streamkern.smoother.settings import Settings
 @pytest.mark.parametrize("call", [sk.Smoother, sk.smooth])
 def test_the_signatures_have_the_smoothers_settings(call):
     found = inspect.signature(call).parameters.values()
-    keywords = {one.name: one.default for one in found if one.kind == one.KEYWORD_ONLY and one.name != "at"}
+    keywords = {
+        one.name: one.default
+        for one in found
+        if one.kind == one.KEYWORD_ONLY and one.name not in ("at", "time", "on", "by")
+    }
     assert keywords == {name: setting.default for name, setting in OF_THE_SMOOTHER.items()}
 
 
 def test_estimates_have_an_array_for_each_field():
-    assert [field.name for field in dataclasses.fields(sk.Estimates)] == ["time", *NUMBERS, "codes"]
+    assert [field.name for field in dataclasses.fields(sk.Estimates)] == ["time", *NUMBERS, "codes", "form"]
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -56,7 +56,10 @@ class SmoothFeatures(PerStream, base.Transformer):
             if (math.isfinite(value) if isinstance(value, FLOATS) else not self._may_be_a_gap(name, value))
         }
         with self._lock:
-            for name, smoother, time, value in self._trials(x):
+            _, given_time, readings = self._read(x, self._clock)
+            for key, value in readings.items():
+                name, smoother = key[1], self._streams.get(key, self._blank)
+                time = smoother.readings if given_time is None else given_time
                 if not abs(value) <= LARGEST:
                     features.pop(name, None)
                 for ending, output in zip(COMPUTED, smoother.peek(time, value), strict=True):

@@ -4,7 +4,7 @@ import copy
 import functools
 import math
 import warnings
-from collections.abc import Collection, Hashable, KeysView, Mapping
+from collections.abc import Hashable, KeysView, Mapping
 from decimal import Decimal
 from numbers import Real
 from typing import Any, Self
@@ -14,14 +14,13 @@ from river import base
 
 from streamkern.declarations.checks import whole
 from streamkern.models.clock import Clock
-from streamkern.models.features import as_float, as_frame, is_absent
+from streamkern.models.features import Names, as_float, as_frame, as_names, is_absent
 from streamkern.models.model import SLICE_MICROSECONDS, undone_on_error
 from streamkern.models.pickling import Learnt, Persistent
 from streamkern.smoother.smoother import Smoother
 from streamkern.stored.migration import Part
 
 Row = Mapping[Any, Any]
-Names = Hashable | Collection[Hashable]
 Key = tuple[tuple[Hashable, ...], Hashable]  # the values of `by`, and the feature's name
 FLOATS = (float, np.floating)
 _MICROSECONDS_A_CELL = 3.0  # of Python, beside the model's own
@@ -38,21 +37,13 @@ def blank_smoother(smoother: Smoother | None) -> Smoother:
     return smoother.fresh()
 
 
-def _names(names: Names | None, setting: str) -> tuple[Hashable, ...]:
-    if isinstance(names, str | bytes) or not isinstance(names, Collection):
-        return () if names is None else (names,)
-    if len(names) == 0:
-        raise ValueError(f"{setting} is empty: name a feature, or leave it at None")
-    return tuple(dict.fromkeys(sorted(names, key=str) if isinstance(names, set | frozenset) else names))
-
-
 def _copyable(names: Names | None) -> Names | None:
     """A dict's keys can be neither cloned nor pickled."""
     return list(names) if isinstance(names, KeysView) else names
 
 
 class SmoothingPiece(Persistent, base.Estimator):
-    """An estimator whose smoothers' state means nothing under other settings."""
+    """An estimator whose state means nothing under other settings."""
 
     def clone(self, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Self:
         return copy.deepcopy(self) if include_attributes and not new_params else super().clone(new_params)
@@ -83,7 +74,7 @@ class PerStream(SmoothingPiece):
         super()._start()
         if not isinstance(time := self.time, Hashable):
             raise TypeError(f"time must be one key of x, not {time!r}")
-        self._on, self._by = _names(self.on, "on"), _names(self.by, "by")
+        self._on, self._by = as_names(self.on, "on"), as_names(self.by, "by")
         self._not_readings = self._by if time is None else (*self._by, time)
         if both := [name for name in self._on if name in self._not_readings]:
             raise ValueError(f"{both[0]!r} cannot be smoothed, because it is also the time or in by")
@@ -99,7 +90,7 @@ class PerStream(SmoothingPiece):
         return {"keys": list(self._streams), "clock": clock, "has_warned": self._has_warned}, parts
 
     def _load(self, learnt: Learnt, parts: Mapping[str, Part]) -> None:
-        self._streams = dict(zip(learnt["keys"], map(Smoother.from_bytes, parts.values()), strict=True))
+        self._streams = {key: Smoother.from_bytes(parts[str(n)]) for n, key in enumerate(learnt["keys"])}
         self._clock, self._has_warned = Clock.saved(learnt["clock"]), learnt["has_warned"]
 
     def _read(self, x: Row, clock: Clock | None) -> tuple[Clock | None, Any, dict[Key, float]]:
@@ -130,15 +121,6 @@ class PerStream(SmoothingPiece):
         # NumPy counts a timedelta64 as an integer.
         return isinstance(value, Real | Decimal) and not isinstance(value, bool | np.timedelta64)
 
-    def _trials(self, x: Row) -> list[tuple[Hashable, Smoother, Any, float]]:
-        """Each reading in a row: its name, its stream's Smoother (not to be changed), time and value."""
-        _, time, readings = self._read(x, self._clock)
-        trials = []
-        for key, value in readings.items():
-            smoother = self._streams.get(key, self._blank)
-            trials.append((key[1], smoother, smoother.readings if time is None else time, value))
-        return trials
-
     def _learn(self, clock: Clock | None, time: Any, readings: dict[Key, float]) -> None:
         self._clock, streams = clock, self._streams
         for key, value in readings.items():
@@ -149,9 +131,12 @@ class PerStream(SmoothingPiece):
         if len(streams) > self._limit:
             self._forget_silent()
 
+    def _forget(self, key: Key) -> None:
+        del self._streams[key]
+
     def _forget_silent(self) -> None:
         while len(self._streams) > self._limit:
-            del self._streams[next(iter(self._streams))]
+            self._forget(next(iter(self._streams)))
         if not self._has_warned:
             self._has_warned = True
             message = (

@@ -18,11 +18,24 @@ _NO_FLAGS, _NO_STAMPS = np.empty(0, np.uint8), np.empty(0, np.int64)
 
 
 def check_rows(times: Any, values: Any, asked: Any) -> tuple[NDArray[Any], Floats, Flags]:
+    """A row whose time is masked becomes a question, at the time before it."""
+    masked = np.ma.getmaskarray(times) if isinstance(times, np.ma.MaskedArray) else None
+    if masked is not None and masked.ndim == 1 and not masked.all():
+        times = times.data[np.maximum.accumulate(np.where(masked, masked.argmin(), np.arange(len(masked))))]
     times, values = time_array(times), as_floats(values, "value")
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
     asked = _NO_FLAGS if asked is None else np.ascontiguousarray(asked, bool).view(np.uint8)
     if values.shape != times.shape or (asked is not _NO_FLAGS and asked.shape != times.shape):
-        raise ValueError(
-            f"there are {len(times):,} times, but values has shape {values.shape}: they must be of one length"
+        wrong = (
+            f"values has shape {values.shape}" if values.shape != times.shape else f"asked has {asked.size:,}"
+        )
+        rule = "they must be of one length" if values.ndim < 2 else "a Smoother takes one column; use smooth"
+        raise ValueError(f"there are {len(times):,} times, but {wrong}: {rule}")
+    if masked is not None:
+        values, asked = (
+            np.where(masked, np.nan, values),
+            (masked | asked if len(asked) else masked).view(np.uint8),
         )
     return times, values, asked
 

@@ -1,13 +1,14 @@
 """A sensor over time."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
 from threading import RLock
 from types import MethodType
-from typing import Any, Self
+from typing import Any, Self, SupportsFloat
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from streamkern.core.adaptive.state import Tracker
 from streamkern.core.adaptive.tracker import CODE, restart
@@ -21,7 +22,7 @@ from streamkern.core.structs import Floats
 from streamkern.declarations import checks
 from streamkern.declarations.estimates import COMPUTED, STATUSES, Estimate
 from streamkern.declarations.sensors import HEALTHS, KINDS
-from streamkern.models.clock import Clock, time_array
+from streamkern.models.clock import Clock, Moment, time_array
 from streamkern.models.features import as_float
 from streamkern.models.model import SLICE_MICROSECONDS, Cost, Model, Undo, slice_rows, undone_on_error
 from streamkern.smoother import cycles, memory
@@ -29,6 +30,7 @@ from streamkern.smoother.crossing import first_crossing
 from streamkern.smoother.estimates import Estimates
 from streamkern.smoother.rows import RowArrays, check_rows
 from streamkern.smoother.spec import Spec
+from streamkern.smoother.time_forms import TimeForm, form_of, form_of_many
 from streamkern.stored import envelope
 
 _FLOAT, _INT = np.float64, np.int64
@@ -73,10 +75,11 @@ class Smoother:
     """
 
     __slots__ = (
-        *("__weakref__", "_address", "_block", "_clock", "_lag", "_model"),
+        *("__weakref__", "_address", "_block", "_clock", "_form", "_lag", "_model"),
         *("_plain_step", "settled_clock", "spec", "_state", "_step", "_step_many", "lock"),
     )
     _model: Model | None
+    _form: TimeForm | None  # of the latest times, for `flush`
     _step: Callable[..., Any] | None
     _step_many: Callable[..., Any] | None
     _clock: Clock | None
@@ -100,8 +103,11 @@ class Smoother:
             Spec.of(model, lag=lag, robust=robust, wrap=wrap, kind=kind, bounds=bounds, missing=missing), None
         )
 
-    def update(self, time: Any, value: Any) -> Any:
-        """Take a reading and return its `Estimate`. With a lag: of the reading `lag` back, None at first."""
+    def update(self, time: Moment, value: SupportsFloat | None) -> Estimate:
+        """Take a reading and return its `Estimate`. With a lag: of the reading `lag` back, None at first.
+
+        `time` is a number, a datetime or a timedelta. A `value` of None or NaN is a missing reading.
+        """
         try:
             self.lock.acquire()  # half the cost of `with`; inside the `try`, so Ctrl-C cannot leave it held
             step, kind = self._plain_step, type(time)
@@ -111,7 +117,7 @@ class Smoother:
                 and (
                     kind is float
                     or kind is _FLOAT
-                    or ((kind is int or kind is _INT) and _LEAST < time < _MOST)
+                    or ((kind is int or kind is _INT) and _LEAST < time < _MOST)  # type: ignore[operator]
                 )
             ):
                 found = step(self._address, self._state.address, time, value, time, value, Estimate, STATUSES)
@@ -127,22 +133,28 @@ class Smoother:
                 self._make_ready(clock, 1)
             step = self._step or self._load_step()
             if self._lag:
-                return self._update_lagged(step, clock, time, offset, number, stamp)
+                return self._update_lagged(step, clock, time, offset, number, stamp)  # type: ignore[no-any-return]
             found = step(self._address, self._state.address, offset, number, time, value, Estimate, STATUSES)
             if type(found) is Estimate:
                 return found
             self._maintain()
-            return step(self._address, self._state.address, offset, number, time, value, Estimate, STATUSES)
+            return step(self._address, self._state.address, offset, number, time, value, Estimate, STATUSES)  # type: ignore[no-any-return]
         finally:
             self.lock.release()
 
-    def update_many(self, times: Any, values: Any, *, asked: Any = None) -> Estimates:
+    def update_many(
+        self,
+        times: ArrayLike | Sequence[Moment],
+        values: ArrayLike | Sequence[float | None],
+        *,
+        asked: ArrayLike | None = None,
+    ) -> Estimates:
         """Take readings in order, exactly as `update` would. With a lag, returns the estimates that fell due.
 
         `asked` marks rows that are only questions: they get an estimate, change nothing, and do not count
         towards the lag.
         """
-        times, values, asked = check_rows(times, values, asked)
+        given, (times, values, asked) = times, check_rows(times, values, asked)
         if (count := len(times)) == 0:
             return Estimates.none(times)
         with self.lock:
@@ -155,9 +167,10 @@ class Smoother:
             else:
                 with undone_on_error([self.snapshot()]):
                     due = self.take_rows(clock, rows, 0, count)
-            return rows.estimates if due is None else due
+            self._form = form_of_many(given)
+            return (rows.estimates if due is None else due).timed_as(self._form)
 
-    def predict(self, time: Any) -> Estimate:
+    def predict(self, time: Moment) -> Estimate:
         """The estimate at a recent or a future time, as for a missing reading. It changes nothing."""
         with self.lock:
             offset, _ = (self._clock or Clock.starting_at(time)).read(time)
@@ -167,8 +180,9 @@ class Smoother:
             )
         return _estimate((time, math.nan, smooth, std, slope, STATUSES[code]))
 
-    def predict_many(self, times: Any) -> Estimates:
+    def predict_many(self, times: ArrayLike | Sequence[Moment]) -> Estimates:
         """What `predict` gives at each of these times, as arrays."""
+        form = form_of_many(times)
         if len(times := time_array(times)) == 0:
             return Estimates.none(times)
         with self.lock:
@@ -181,7 +195,7 @@ class Smoother:
                 self._call(
                     steps.answer_rows, offsets, *rows.arrays[-2:], start, min(start + at_once, len(times))
                 )
-        return rows.estimates
+        return rows.estimates.timed_as(form)
 
     def time_to(self, level: float) -> Any:
         """When the forecast first reaches a level, as a time on the stream's clock; None if it does not.
@@ -217,7 +231,7 @@ class Smoother:
             while rules.settled < rules.queued:
                 self._call(answers.settle_some, slice_rows(self._state.cost.reading))
             rules.due = rules.queued
-            return memory.deliver(self._block, self._clock)
+            return memory.deliver(self._block, self._clock).timed_as(self._form)
 
     @property
     def doubted(self) -> bool:
@@ -449,12 +463,14 @@ class Smoother:
         # Starting a clock, growing and tuning change more than the blocks.
         return _computed(self.copy().update(time, value))
 
-    def surprise(self, time: Any, value: float) -> float:
-        """The share of ordinary readings that lie nearer the forecast. The caller must hold a lock."""
-        if self._clock is None:
-            return 0.0
-        state, (offset, _) = self._state, self._clock.read(time)
-        return entry(surprise.surprise, state.head)(self._address, state.address, offset, value)  # type: ignore[no-any-return]
+    def surprise(self, monitor: int, time: Any, value: float, learn: int) -> tuple[float, int]:
+        """Show a reading and its forecast to the `Monitor` at an address. The caller must hold a lock.
+
+        A `time` of None is the count of readings."""
+        state, clock = self._state, self._clock
+        offset = self._block.head.readings if time is None or clock is None else clock.read(time)[0]
+        run = entry(surprise.surprise, state.head)
+        return run(self._address, state.address, monitor, offset, value, learn)  # type: ignore[no-any-return]
 
     def _update_lagged(
         self, step: Any, clock: Clock, time: Any, offset: float, value: float, stamp: int
@@ -463,6 +479,7 @@ class Smoother:
             self._maintain()
         stamp, offset, value, smooth, std, slope, code = due
         if code == NONE_DUE:
+            self._form = form_of(time)
             return None
         if clock.calendar:
             time = memory.calendar_time(stamp, time)
@@ -472,7 +489,7 @@ class Smoother:
 
     def _start(self, spec: Spec, block: Block[Rules]) -> None:
         self.spec, self._lag, self._state, self.lock = spec, spec.lag, spec.model.new_state(), RLock()
-        self._model = None
+        self._model = self._form = None
         self._step = self._step_many = None
         self._use(block)
 

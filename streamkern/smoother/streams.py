@@ -4,16 +4,18 @@ from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from operator import attrgetter
 from threading import Condition, RLock
-from typing import Any, Self
+from typing import Any, Self, SupportsFloat
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamkern.models.clock import Clock
+from streamkern.declarations.estimates import Estimate
+from streamkern.models.clock import Clock, Moment
 from streamkern.models.model import SLICE_MICROSECONDS, undone_on_error
 from streamkern.smoother.estimates import Estimates
 from streamkern.smoother.rows import Flags, RowArrays, check_rows
 from streamkern.smoother.smoother import Smoother
+from streamkern.smoother.time_forms import TimeForm, form_of_many
 from streamkern.stored import envelope
 
 Numbers = NDArray[np.integer[Any]]
@@ -48,6 +50,7 @@ class Streams(MutableMapping[Any, Smoother]):
         self._smoothers: dict[Any, Smoother] = {}
         self._being_made: set[Any] = set()
         self._turn = Condition()  # guards that set
+        self._form: TimeForm | None = None  # of the latest batch's times, for `flush`
 
     def __getitem__(self, key: Any) -> Smoother:
         return self._smoothers[key]
@@ -90,7 +93,7 @@ class Streams(MutableMapping[Any, Smoother]):
                     self._being_made.difference_update(new)
                     self._turn.notify_all()
 
-    def update(self, key: Any, time: Any, value: Any) -> Any:  # type: ignore[override]
+    def update(self, key: Any, time: Moment, value: SupportsFloat | None) -> Estimate:  # type: ignore[override]
         """`Smoother.update` on the key's stream."""
         if (smoother := self._smoothers.get(key)) is not None:
             return smoother.update(time, value)
@@ -105,7 +108,7 @@ class Streams(MutableMapping[Any, Smoother]):
         Without a lag those are the rows given, in their order. With one they are in order within each stream.
         Everything is checked before any stream changes.
         """
-        times, values, asked = check_rows(times, values, asked)
+        given, (times, values, asked) = times, check_rows(times, values, asked)
         codes, counts = _counted(codes, len(times), len(keys))
         if len(times) == 0:
             return codes, Estimates.none(times)
@@ -138,8 +141,11 @@ class Streams(MutableMapping[Any, Smoother]):
             finally:
                 any(map(_release, locks[: len(taken)]))
         if isinstance(found, list):
-            return np.repeat(present, [len(part) for part in found]), Estimates.joined(found)
-        return codes, found if order is None else _unsorted(found, order, times, values)
+            codes, found = np.repeat(present, [len(part) for part in found]), Estimates.joined(found)
+        elif order is not None:
+            found = _unsorted(found, order, times, values)
+        self._form = form_of_many(given)
+        return codes, found.timed_as(self._form)
 
     def flush(self) -> tuple[list[Any], Numbers, Estimates]:
         """The keys, and the code and the estimate of each row still owed."""
@@ -148,7 +154,7 @@ class Streams(MutableMapping[Any, Smoother]):
         return (
             list(held),
             np.repeat(np.arange(len(parts)), [len(part) for part in parts]),
-            Estimates.joined(parts),
+            Estimates.joined(parts).timed_as(self._form),
         )
 
     def to_bytes(self) -> bytes:

@@ -1,9 +1,10 @@
-"""How unlikely a reading is."""
-
-import math
+"""Showing a reading to its stream's monitor, beside its forecast."""
 
 from streamkern.core.adaptive.tracker import unwrapped
+from streamkern.core.cycles.forecasting import shape_at
 from streamkern.core.jit import compiled
+from streamkern.core.monitor import SPIKE, Monitor, watch
+from streamkern.core.packs import lane
 from streamkern.core.rules import model as interface
 from streamkern.core.rules.answers import answer
 from streamkern.core.rules.model import Model
@@ -16,11 +17,10 @@ _FEWEST = 8  # readings that it takes to know the noise
 
 
 @compiled
-def surprise(rules: Rules, model: Model, time: float, value: float) -> float:
-    """P(|T| < z), for a reading z standard deviations from its forecast and T Student's t of 4 degrees.
-
-    A normal distribution would round to 1 from z = 8 on, and could not rank spikes.
-    """
+def surprise(
+    rules: Rules, model: Model, monitor: Monitor, time: float, value: float, learn: int
+) -> tuple[float, int]:
+    """What `watch` gives; odds of 0 if there is no reading or no forecast."""
     level, std, _, _ = answer(rules, model, time, MISSING, ALL, 0)
     if (
         rules.journaled < _FEWEST
@@ -28,10 +28,9 @@ def surprise(rules: Rules, model: Model, time: float, value: float) -> float:
         or is_code(rules.options, value)
         or level != level
     ):
-        return 0.0
-    offset = abs(unwrapped(value, level, rules.options.wrap) - level)
-    if offset <= 1e-12 * abs(value):
-        return 0.0
+        return 0.0, SPIKE
+    level = unwrapped(level, lane(monitor.means, 0), rules.options.wrap)
     noise: float = interface.predict(model, rules, time)[3]
-    sine = offset / math.sqrt(offset * offset + 4.0 * (std * std + noise))
-    return min(0.5 * sine * (3.0 - sine * sine), 1.0)
+    variance = std * std + (noise if noise < 1e300 else 0.0)
+    cycle = shape_at(rules.cycles, time) if rules.cycles.exist else 0.0
+    return watch(monitor, unwrapped(value, level, rules.options.wrap), level, variance, cycle, learn)
