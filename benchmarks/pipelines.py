@@ -2,18 +2,22 @@
 
     python benchmarks/pipelines.py [--quick]
 
-Ours run with no settings and no scaler; river's run after a StandardScaler.
+Ours run with no settings and no scaler; river's run after a StandardScaler. On real streams, the last target
+and gradient boosting are peers too.
 """
 
 import argparse
 import statistics
 import time
 
+import numpy as np
 from river import datasets, forest, linear_model, neighbors, preprocessing, tree
+from sklearn.ensemble import HistGradientBoostingRegressor
 
 import streamkern as sk
 
 WINDOW = sk.NadarayaWatson().window
+OURS = sk.BlendedRegressor, sk.GaussianProcess, sk.NadarayaWatson
 REGRESSORS = {
     "KNN": lambda: neighbors.KNNRegressor(),
     "exact KNN": lambda: neighbors.KNNRegressor(engine=neighbors.LazySearch(WINDOW)),
@@ -26,6 +30,27 @@ CLASSIFIERS = {
     "KNN": lambda: neighbors.KNNClassifier(),
     "exact KNN": lambda: neighbors.KNNClassifier(engine=neighbors.LazySearch(WINDOW)),
 }
+
+
+class LastTarget:
+    last = 0.0
+
+    def predict_one(self, x):
+        return self.last
+
+    def learn_one(self, x, y):
+        self.last = y
+
+
+def boosted(rows):
+    """The MAE of gradient boosting refitted on all rows so far, every 250 and at powers of 2 before that."""
+    X, y = np.array([[*x.values()] for x, _ in rows], float), np.array([y for _, y in rows])
+    edges = [edge for edge in (*2 ** np.arange(8), *range(250, len(y), 250)) if edge < len(y)]
+    predicted = np.zeros(len(y))
+    for start, end in zip(edges, [*edges[1:], len(y)], strict=True):
+        model = HistGradientBoostingRegressor(random_state=0).fit(X[:start], y[:start]) if start > 1 else None
+        predicted[start:end] = model.predict(X[start:end]) if model else y[0]
+    return np.abs(predicted - y).mean()
 
 
 def regression_sets(rows):
@@ -110,6 +135,28 @@ def regression(size):
     )
 
 
+def real_rows(size):
+    """Ours take text and times as they are. The peers get them encoded."""
+    import tables  # needs the extra `bench`
+
+    lines, seconds = [], np.zeros(2)
+    for name, rows in tables.real_streams(size).items():
+        numbers = tables.encoded(rows)
+        theirs = peers(REGRESSORS, numbers, absolute)
+        errors = {peer: error for peer, (error, _) in theirs.items()}
+        errors |= {"last target": progressive(LastTarget(), rows, absolute)[0], "boosting": boosted(numbers)}
+        best = min(errors, key=errors.get)
+        ours = [progressive(make(), rows, absolute) for make in OURS]
+        seconds += ours[0][1], theirs["ARF"][1]
+        lines.append([name, f"{errors[best]:.3f} ({best})", *(error / errors[best] for error, _ in ours)])
+    means = [statistics.geometric_mean(column) for column in list(zip(*lines, strict=True))[2:]]
+    table(
+        ["Data", "Best peer's MAE", *(f"{make.__name__} / best" for make in OURS)],
+        [*lines, ["all, as a geometric mean", "", *means]],
+    )
+    print(f"BlendedRegressor takes {seconds[0] / seconds[1]:.2f} of the time of ARFRegressor.\n")
+
+
 def classification(size):
     lines = []
     for name, rows in classification_sets(size).items():
@@ -121,7 +168,9 @@ def classification(size):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--quick", action="store_true", help="300 rows of each data set")
+    parser.add_argument("--quick", action="store_true", help="300 rows of each of river's data sets")
     quick = parser.parse_args().quick
     regression(300 if quick else 3000)
     classification(300 if quick else 10_000)
+    if not quick:
+        real_rows(5000)

@@ -10,17 +10,19 @@ if TYPE_CHECKING:
     from streamkern.models.gaussian_process import GaussianProcess
     from streamkern.models.nadaraya_watson import NadarayaWatson
     from streamkern.pipeline.anomaly import SmoothAnomalyDetector
+    from streamkern.pipeline.blend import BlendedRegressor
     from streamkern.pipeline.classifier import KernelClassifier
     from streamkern.pipeline.features import SmoothFeatures
     from streamkern.pipeline.forecaster import SmoothForecaster
     from streamkern.smoother.estimates import Estimates
-    from streamkern.smoother.offline import smooth
     from streamkern.smoother.smoother import Smoother
     from streamkern.smoother.streams import Streams
+    from streamkern.smoother.whole import smooth
 
 __version__ = "0.1.0"
 __all__ = [
     "Adaptive",
+    "BlendedRegressor",
     "Estimate",
     "Estimates",
     "GaussianProcess",
@@ -39,6 +41,7 @@ __all__ = [
 # Each name loads on first use, so that importing the package costs nothing.
 _HOMES = {
     "Adaptive": "models.adaptive",
+    "BlendedRegressor": "pipeline.blend",
     "Estimate": "declarations.estimates",
     "Estimates": "smoother.estimates",
     "GaussianProcess": "models.gaussian_process",
@@ -50,12 +53,12 @@ _HOMES = {
     "Smoother": "smoother.smoother",
     "Status": "declarations.estimates",
     "Streams": "smoother.streams",
-    "smooth": "smoother.offline",
+    "smooth": "smoother.whole",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("kernels", "logs", "spark"):
+    if name in ("kernels", "logs", "sklearn", "spark"):
         return import_module(f"streamkern.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'streamkern' has no attribute {name!r}")

@@ -19,7 +19,7 @@ WINDOWED = [sk.NadarayaWatson(window=100), sk.GaussianProcess(window=60), sk.Ker
 SMOOTHING = [sk.SmoothFeatures(), sk.SmoothAnomalyDetector(), sk.SmoothForecaster()]
 
 
-@pytest.fixture(params=WINDOWED + SMOOTHING, ids=str)
+@pytest.fixture(params=[*WINDOWED, *SMOOTHING, sk.BlendedRegressor()], ids=str)
 def model(request):
     return request.param.clone()
 
@@ -57,7 +57,7 @@ def run(model, rows):
 
 
 def test_memory_stops_growing(model):
-    run(model, take(model, 500))
+    run(model, take(model, 1100 if isinstance(model, sk.BlendedRegressor) else 500))
     held, saved = model._raw_memory_usage, len(pickle.dumps(model))
     run(model, take(model, 4000, seed=1))
     assert model._raw_memory_usage < held + 4000

@@ -1,4 +1,4 @@
-"""river's own checks, each a test, on all six estimators."""
+"""river's own checks, each a test, on all the estimators."""
 
 import random
 
@@ -11,6 +11,7 @@ import streamkern as sk
 ESTIMATORS = [
     sk.NadarayaWatson(),
     sk.GaussianProcess(),
+    sk.BlendedRegressor(),
     sk.KernelClassifier(),
     sk.SmoothFeatures(),
     sk.SmoothForecaster(),
