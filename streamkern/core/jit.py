@@ -1,5 +1,6 @@
 """How the core is compiled and cached."""
 
+import ctypes
 import functools
 import inspect
 import zlib
@@ -8,10 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from pickle import UnpicklingError
 from types import FunctionType
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast, get_args, get_origin
 
 import numba
 import numpy as np
+from llvmlite import binding, ir
 from numba import types
 from numba.core import event
 from numba.extending import lower_builtin, type_callable
@@ -25,8 +27,14 @@ F = TypeVar("F", bound=Callable[..., Any])
 Codes = NDArray[np.uint8]
 Wholes = NDArray[np.int64]
 
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
-_ARRAYS = {Floats: types.float64[::1], Codes: types.uint8[::1], Wholes: types.int64[::1]}
+_PLAIN = {
+    Floats: types.float64[::1],
+    Codes: types.uint8[::1],
+    Wholes: types.int64[::1],
+    bool: types.boolean,
+    None: types.none,
+}
+_cells: dict[Callable[..., Any], ctypes.c_void_p] = {}  # the addresses of separate functions
 _listeners: list[Callable[[], None]] = []
 _entry_names: set[str] = set()
 _always_inlined: set[Callable[..., Any]] = set()
@@ -55,6 +63,33 @@ def spliced(function: F) -> F:
     Numba optimises each function together with all that it calls. This one is pasted into its callers.
     """
     return cast(F, numba.njit(inline="always")(function))
+
+
+def separate(function: F) -> F:
+    """Like `compiled`, for a large function. It has machine code of its own, which callers reach by address.
+
+    So it is optimised once, and not again within each of them. `link` must be given it before it runs.
+    """
+    if CHECKED:  # an IndexError could not pass through the call
+        return compiled(function)
+    name, cell = f"{function.__module__}.{function.__name__}", _cells.setdefault(function, ctypes.c_void_p())
+    binding.add_symbol(name, ctypes.addressof(cell))
+    *arguments, result = map(_type_of, function.__annotations__.values())
+
+    def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        kind = ir.FunctionType(context.get_value_type(result), [value.type for value in values]).as_pointer()
+        place = builder.module.globals.get(name) or ir.GlobalVariable(builder.module, kind, name)
+        return builder.call(builder.load(place), values)
+
+    type_callable(function)(lambda _: functools.wraps(function)(lambda *_: result(*arguments)))
+    lower_builtin(function, types.VarArg(types.Any))(lower)
+    return function
+
+
+def link(*functions: Callable[..., Any]) -> None:
+    for function in functions:
+        if function in _cells and not _cells[function].value:
+            _cells[function].value = types.CompileResultWAP(_build(function, None)).address
 
 
 def per_model(default: Callable[..., Any]) -> PerModel:
@@ -91,7 +126,12 @@ def _route(function: Callable[..., Any], choose: Callable[[Any], Callable[..., A
 
 @functools.cache
 def _inner(function: Callable[..., Any]) -> Any:
-    return numba.njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=function in _always_inlined)(function)
+    return numba.njit(
+        error_model="numpy",
+        no_cfunc_wrapper=True,
+        no_cpython_wrapper=True,
+        forceinline=function in _always_inlined,
+    )(function)
 
 
 @functools.cache
@@ -110,17 +150,28 @@ def entry(function: Callable[..., Any], model: type[Struct] | None = None) -> Ca
     The result checks no types: pass structs by address and arrays contiguous, as the annotations say.
     `model` stands for the annotation of the argument of that name.
     """
-    source = inspect.unwrap(function)
+    return cast(Callable[..., Any], _build(inspect.unwrap(function), model).entry_point)
+
+
+def _type_of(annotation: Any) -> Any:
+    if get_origin(annotation) is tuple:
+        return types.BaseTuple.from_types([*map(_type_of, get_args(annotation))])
+    return _PLAIN.get(annotation) or numba_type(annotation)
+
+
+@functools.cache  # which also keeps the code alive
+def _build(source: Callable[..., Any], model: type[Struct] | None) -> Any:
     annotations = source.__annotations__ | ({"model": model} if model else {})
-    signature = tuple(
-        _ARRAYS.get(kind) or numba_type(kind) for name, kind in annotations.items() if name != "return"
-    )
+    arguments = tuple(_type_of(kind) for name, kind in annotations.items() if name != "return")
     # One cache file for each signature, because processes that add to the same one can mix up its index.
     named = FunctionType(source.__code__, source.__globals__)
     named.__qualname__ = f"{source.__name__}_{model.__name__ if model else ''}_{_build_digest(model):x}"
     _entry_names.add(named.__qualname__)
-    long_running = any(isinstance(kind, types.Array) for kind in signature)
-    dispatcher = numba.njit(**_OPTIONS, nogil=long_running)(named)
+    long_running = any(isinstance(kind, types.Array) for kind in arguments)
+    by_address = source in _cells
+    wrappers = {"no_cfunc_wrapper": not by_address, "no_cpython_wrapper": by_address}
+    dispatcher = numba.njit(error_model="numpy", nogil=long_running, **wrappers)(named)
+    signature = _type_of(annotations["return"])(*arguments) if by_address else arguments
     with suppress(RuntimeError):  # no folder is writable
         dispatcher.enable_caching()
     with suppress(OSError):  # compiled, but the disk is too full to cache it
@@ -129,7 +180,8 @@ def entry(function: Callable[..., Any], model: type[Struct] | None = None) -> Ca
         except (EOFError, UnpicklingError):  # the cache is damaged, as after a power cut
             dispatcher.recompile()
             dispatcher.compile(signature)
-    return cast(Callable[..., Any], dispatcher.compile(signature))
+    dispatcher.compile(signature)
+    return dispatcher.overloads[arguments]
 
 
 def on_compile(callback: Callable[[], None]) -> None:

@@ -4,6 +4,7 @@ from streamkern.core.jit import inlined
 from streamkern.core.rules import model as interface
 from streamkern.core.rules.estimating import from_tracker
 from streamkern.core.rules.state import Rules
+from streamkern.core.rules.teaching import teach
 from streamkern.core.structs import Struct, struct
 
 _SURELY_NOISE = 0.8
@@ -35,9 +36,9 @@ def _keeps_own_state(_: Tracking) -> bool:
     return False
 
 
-@interface.learn.register(Tracking)
+@teach.register(Tracking)
 @inlined
-def _learn(_: Tracking, _time: float, _value: float) -> None:
+def _teach(_: Tracking, _rules: Rules, _time: float) -> None:
     """The tracker has learnt it already."""
 
 

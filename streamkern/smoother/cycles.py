@@ -4,9 +4,15 @@ import math
 
 from streamkern.core.blocks import Block
 from streamkern.core.cycles import starting
-from streamkern.core.cycles.state import PROFILES
+from streamkern.core.cycles.state import MAIN, PROFILES
+from streamkern.core.rules.linking import link_cycles
 from streamkern.core.rules.state import Rules
 from streamkern.smoother import memory
+
+_LEAST_GAIN, _LEAST_WEIGHT = (
+    0.02,
+    0.15,
+)  # of a profile: in forecasts, over their usual miss; and in the filter
 
 
 def started(block: Block[Rules], periods: list[float], calendar: bool) -> Block[Rules]:
@@ -17,6 +23,7 @@ def started(block: Block[Rules], periods: list[float], calendar: bool) -> Block[
     if not shown or age < shown[0]:
         rules.cycles.postponed = min([*shown, 2 * age]) if periods else math.inf
         return block
+    link_cycles()
     learnt, profiles = starting.first_state(shown, tracker, calendar)
     block = memory.with_bins(block, sum(profile.size for profile in profiles))
     block.raw("cycles.learnt")[:] = bytes(learnt)
@@ -28,5 +35,10 @@ def started(block: Block[Rules], periods: list[float], calendar: bool) -> Block[
 def periods_in_use(block: Block[Rules]) -> list[float]:
     if not block.head.cycles.exist:
         return []
-    profiles = block["cycles.profiles"][block["cycles.learnt"][0]["trials"]["in_use"][:PROFILES] > 0]
+    learnt = block["cycles.learnt"][0]
+    trials, weights = learnt["trials"], learnt["guidance"]["weights"][:PROFILES]
+    helps = trials["gains"][:PROFILES] > _LEAST_GAIN + 2 / (1 + trials["counts"].sum())
+    # One may seem to help a forecast only by undoing its own part in the pull towards the mean.
+    is_borne_out = weights.clip(min=weights[MAIN]) > _LEAST_WEIGHT
+    profiles = block["cycles.profiles"][helps & is_borne_out & (trials["share"] > 0.5)]
     return sorted({float(f"{period:.12g}") for period in profiles["size"] / profiles["rate"]})

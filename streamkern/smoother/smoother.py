@@ -14,6 +14,7 @@ from streamkern.core.adaptive.tracker import CODE, restart
 from streamkern.core.blocks import Block
 from streamkern.core.jit import entry
 from streamkern.core.rules import answers, description, journal, steps, surprise
+from streamkern.core.rules.linking import link_cycles, linked
 from streamkern.core.rules.state import ALL, JOURNAL, NONE_DUE, NOT_WHOLE, PAUSED, Rules
 from streamkern.core.sensor.pace import SURE
 from streamkern.core.statuses import MISSING, STEP
@@ -162,7 +163,7 @@ class Smoother:
         with self.lock:
             offset, _ = (self._clock or Clock.starting_at(time)).read(time)
             state = self._state
-            smooth, std, slope, code = entry(answers.answer, state.head)(
+            smooth, std, slope, code = linked(answers.answer, state.head)(
                 self._address, state.address, offset, MISSING, ALL, 1
             )
         return _estimate((time, math.nan, smooth, std, slope, STATUSES[code]))
@@ -305,7 +306,7 @@ class Smoother:
 
     def prepare(self) -> None:
         """Compile, or load from the cache, all that this Smoother can need, so that no later call waits."""
-        entry(steps.step_lagged if self._lag else steps.step, self._state.head)
+        linked(steps.step_lagged if self._lag else steps.step, self._state.head)
         for function in (
             steps.step_rows,
             steps.answer_rows,
@@ -314,8 +315,10 @@ class Smoother:
             answers.settle_some,
             description.describe,
         ):
-            entry(function, self._state.head)
-        entry(journal.restore)
+            linked(function, self._state.head)
+        linked(journal.restore)
+        if self.spec.periods(calendar=True):
+            link_cycles()
         self._state.prepare()
 
     def to_bytes(self) -> bytes:
@@ -337,7 +340,9 @@ class Smoother:
         self._start(spec, memory.load(parts["rules.block"], spec.lag, spec.tracked, spec.write))
         self._state.load(parts)
         self._set_clock(Clock.saved(envelope.json_value(parts["clock.json"])))
-        entry(journal.restore)(self._address)
+        linked(journal.restore)(self._address)
+        if self._block.head.cycles.exist:
+            link_cycles()
         return self
 
     def __reduce__(self) -> tuple[Any, tuple[bytes]]:
@@ -399,7 +404,7 @@ class Smoother:
     def step_rows(self, rows: RowArrays, row: int, end: int) -> None:
         """All that `take_rows` does where there is no lag and the clock is settled."""
         state, (offsets, values, stamps, asked, results, codes) = self._state, rows.arrays
-        run = self._step_many = self._step_many or entry(steps.step_rows, state.head)
+        run = self._step_many = self._step_many or linked(steps.step_rows, state.head)
         while row < end:
             stop = end if end - row == 1 else min(row + slice_rows(state.cost.reading), end)
             row = run(self._address, state.address, offsets, values, stamps, asked, results, codes, row, stop)
@@ -454,7 +459,7 @@ class Smoother:
         if self._clock is None:
             return 0.0
         state, (offset, _) = self._state, self._clock.read(time)
-        return entry(surprise.surprise, state.head)(self._address, state.address, offset, value)  # type: ignore[no-any-return]
+        return linked(surprise.surprise, state.head)(self._address, state.address, offset, value)  # type: ignore[no-any-return]
 
     def _update_lagged(
         self, step: Any, clock: Clock, time: Any, offset: float, value: float, stamp: int
@@ -508,10 +513,10 @@ class Smoother:
             return memory.tracker_of(self._block)
 
     def _call(self, function: Any, *arguments: Any) -> Any:
-        return entry(function, self._state.head)(self._address, self._state.address, *arguments)
+        return linked(function, self._state.head)(self._address, self._state.address, *arguments)
 
     def _load_step(self) -> Callable[..., Any]:
-        self._step = entry(steps.step_lagged if self._lag else steps.step, self._state.head)
+        self._step = linked(steps.step_lagged if self._lag else steps.step, self._state.head)
         self._set_clock(self._clock)
         return self._step
 

@@ -81,6 +81,17 @@ def test_std_stays_within_reach_of_the_readings_from_the_start(seed, lag):
     assert sk.smooth(np.arange(60), values, lag=lag).std[1:].max() <= 3 * np.ptp(values)
 
 
+@given(streams, seeds, lags, st.sampled_from([1e-90, 1, 1e90]), st.sampled_from([7, [30, 400]]))
+def test_whatever_came_before_cycles_give_numbers_and_no_sign_matters(values, seed, lag, unit, period):
+    values = unit * noisy(np.r_[values, values, np.resize([0, 1, 5, 2, 1, 0, 0], 200)], seed) / 10
+    times = np.r_[:300, 300 + clock(seed, len(values))][: len(values)]
+    asked, model = np.r_[times, times[-1] + [0.5, 3, 40]], sk.Adaptive(period=period)
+    found, mirrored = (sk.smooth(times, sign * values, model, lag=lag, at=asked) for sign in (1, -1))
+    assert np.isfinite([found.smooth, found.std, found.slope]).all()
+    assert values.min() <= found.smooth[:-3].min() <= found.smooth[:-3].max() <= values.max()
+    np.testing.assert_array_equal(found.smooth[:-3], -mirrored.smooth[:-3])
+
+
 def test_std_is_wide_at_first_and_zero_only_for_exact_readings():
     found = sk.smooth(range(300), 20 + np.random.default_rng(0).normal(size=300)).std
     assert found[0] > found[1:5].min() > found[-100:].mean() > found.min() > 0

@@ -156,6 +156,17 @@ def test_the_zero_of_the_scale_does_not_matter(rng):
     )
 
 
+def test_a_coarse_sensor_that_starts_near_zero_has_no_error_codes(rng):
+    truth = np.clip(np.arange(600) - 200, 0, None) / 150
+    assert rms(in_turn((truth + rng.normal(0, 0.33, 600)).round()).smooth - truth) < 0.4
+
+
+def test_a_first_step_is_not_doubted_for_long(rng):
+    for size in 3, 30, 300:
+        truth = np.sin(np.arange(400) / 20) + size * (np.arange(400) >= 300)
+        assert in_turn(truth + rng.normal(0, 0.1, 400)).smooth[303:] == pytest.approx(truth[303:], abs=0.6)
+
+
 def test_poor_spells(rng):
     truth, poor = np.cumsum(rng.normal(0, 0.3, 3000)), np.arange(3000) % 100 >= 80
     found = in_turn(truth + rng.normal(size=3000) * np.where(poor, 40, 3))

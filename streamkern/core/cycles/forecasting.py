@@ -28,7 +28,6 @@ from streamkern.core.packs import (
     LANES,
     Pack,
     constant,
-    greater,
     lane,
     lane_numbers,
     lesser,
@@ -49,7 +48,6 @@ _MEMORY, _SCORE_MEMORY, _MISS_MEMORY = 1000.0, 250.0, 24.0  # trials; the last, 
 _WORTH = 0.05  # the share of the plain forecast's miss that they must save to be relied on in full
 _FEW = 8.0  # trials
 _LASTING_RUN = 0.9  # cycles; a shorter run may be a part of one
-_IN_USE, _LEAST_WEIGHT = 0.02, 0.15  # a profile's gain, and its weight in the filter
 
 
 @inlined
@@ -108,11 +106,6 @@ def _score(cycles: Cycles, number: int, level: float) -> None:
     trials.cyclic_misses += abs(miss) * by_size - trials.cyclic_misses * (1 / _SCORE_MEMORY)
     saved = (trials.plain_misses - trials.cyclic_misses) / (trials.plain_misses + _FEW)
     trials.share = min(max(saved * (1 / _WORTH), 0.0), 1.0)
-    weights = cycles.learnt[0].guidance.weights
-    is_borne_out = where(
-        greater(weights, lane(weights, MAIN)) > _LEAST_WEIGHT, 1.0 if trials.share > 0.5 else 0.0, 0.0
-    )
-    trials.in_use = where(trials.gains > _IN_USE + 2.0 / cases, is_borne_out, 0.0)
 
 
 @inlined

@@ -9,7 +9,7 @@ from streamkern.core.adaptive.state import Expected, Tracker
 from streamkern.core.adaptive.trail import Point
 from streamkern.core.cycles import ridge
 from streamkern.core.cycles.profile import Bin, Profile, next_bin, open_bin
-from streamkern.core.cycles.state import FOR_ESTIMATES, Cycles, Guidance
+from streamkern.core.cycles.state import DETAIL, FOR_ESTIMATES, MAIN, Cycles, Guidance
 from streamkern.core.jit import inlined
 from streamkern.core.packs import LANES, Pack, constant, lane, lane_numbers, total, where
 from streamkern.core.sensor.kind import shows_noise
@@ -22,6 +22,7 @@ _MEMORY, _GAIN_MEMORY = 15.0, 10.0  # cycles
 _MISS_MEMORY = 100.0  # readings
 _WORTH = 0.005  # the gain from which they are used; it takes more while there are few cases
 _MOST_GAIN = 2.0
+_OUTDONE = 0.8  # the profiles' own miss, over the filter's
 _CHANCE = 3.0
 _PLAIN = 12.0  # usual misses, beyond which an edge is no noise
 _LEEWAY = 1.4  # times an edge of the profile
@@ -77,4 +78,8 @@ def learn(cycles: Cycles, point: Point, share: float, refits: bool) -> None:
             cycles.rows, FOR_ESTIMATES, where(_prior() > 0.0, lags, 0.0), miss, noise, _prior(), fading
         )
         guidance.weights = (guidance.weights + change) * (1.0 - 0.5 * fading)
+        if cycles.profiles[DETAIL].size == 0 and cycles.learnt[0].means.usual_miss < _OUTDONE * usual:
+            # A filter that makes a fair job of the cycle by itself would never find out that there is better.
+            guidance.weights = where(lane_numbers() == MAIN, 1.0, guidance.weights)
+            guidance.gain = max(guidance.gain, 1.0 - cycles.learnt[0].means.usual_miss / usual)
         guidance.in_use = guidance.gain > (_WORTH + _CHANCE * rate) * (0.5 if guidance.in_use else 1.0)

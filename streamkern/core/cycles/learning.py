@@ -19,7 +19,7 @@ from streamkern.core.cycles.profile import (
     value_now,
 )
 from streamkern.core.cycles.state import LATEST, MAIN, PROFILES, SECOND, Cycles, Learnt, finest
-from streamkern.core.jit import compiled, inlined
+from streamkern.core.jit import inlined, separate
 from streamkern.core.packs import lane, lane_numbers, where, zeros
 from streamkern.core.sensor.options import Options
 
@@ -64,7 +64,7 @@ def _end_tick(cycles: Cycles, learnt: Learnt) -> None:
         _follow_clock(cycles, learnt, miss)
 
 
-@compiled
+@separate
 def expect(cycles: Cycles, tracker: Tracker, options: Options, time: float) -> tuple[Expected, bool]:
     """Move on to the next reading. Also says whether it opens a slot of the finest profile."""
     learnt, latest = cycles.learnt[0], cycles.profiles[LATEST]
@@ -93,14 +93,9 @@ def expect(cycles: Cycles, tracker: Tracker, options: Options, time: float) -> t
     return guiding.expect(guidance, tracker, options, values), is_slot
 
 
-@compiled
+@separate
 def learn(
-    cycles: Cycles,
-    tracker: Tracker,
-    options: Options,
-    trail: Trail,
-    is_news: bool,
-    is_slot: bool,
+    cycles: Cycles, tracker: Tracker, options: Options, trail: Trail, is_news: bool, is_slot: bool
 ) -> None:
     """From the reading that was expected, now that the tracker has judged it."""
     learnt, weight = cycles.learnt[0], DOUBTED if tracker.doubted else 1.0

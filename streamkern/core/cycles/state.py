@@ -54,7 +54,6 @@ class Trials(Struct):
     misses: Lanes  # the usual ones
     counts: Lanes
     gains: Lanes  # by how much each feature lessens the miss, over the usual one
-    in_use: Lanes  # 1 where that is beyond chance
     plain_misses: float  # fading sums
     cyclic_misses: float
     share: float  # to which forecasts rely on the cycles

@@ -5,7 +5,7 @@ import math
 from streamkern.core.adaptive.outlook import clamped
 from streamkern.core.adaptive.tracker import unwrapped
 from streamkern.core.adaptive.trail import Outlook, find, point_at, status_at
-from streamkern.core.jit import compiled, inlined, spliced
+from streamkern.core.jit import compiled, inlined
 from streamkern.core.packs import lane, lane_numbers, least, where
 from streamkern.core.rules import model as interface
 from streamkern.core.rules.estimating import from_tracker, is_shaped
@@ -45,7 +45,7 @@ def _tracker_knows_better(rules: Rules, time: float) -> bool:
     return bool(time >= least(where(believed, untaught.times, math.inf)))
 
 
-@spliced
+@inlined
 def _with_leap(rules: Rules, model: Model) -> Outlook:
     """Weigh a reading that the model has not learnt against its forecast, as it would."""
     level, variance, _, noise = interface.predict(model, rules, newest_time(rules))
@@ -108,7 +108,7 @@ def _settle(rules: Rules, model: Model, pending: Pending) -> None:
         pending.smooth, pending.std, pending.slope, pending.status = smooth, std, slope, status
 
 
-@spliced
+@inlined
 def settle_next(rules: Rules, model: Model) -> None:
     """Make the oldest estimate that is still open."""
     pending = rules.pending[rules.settled & rules.pending_mask]
@@ -117,7 +117,7 @@ def settle_next(rules: Rules, model: Model) -> None:
     rules.settled += 1
 
 
-@spliced
+@inlined
 def settle_gaps(rules: Rules, model: Model) -> None:
     """Fill a gap soon after it, with the cycles of its own season. Later readings would add little."""
     rules.bridged, oldest = max(rules.bridged, rules.settled), oldest_point(rules)
@@ -145,7 +145,7 @@ def next_open_time(rules: Rules) -> float:
     return -math.inf if pending.settled else pending.time
 
 
-@spliced
+@inlined
 def settle_before(rules: Rules, model: Model, time: float) -> None:
     while next_open_time(rules) < time:
         settle_next(rules, model)
@@ -157,7 +157,7 @@ def settle_some(rules: Rules, model: Model, most: int) -> None:
         settle_next(rules, model)
 
 
-@spliced
+@inlined
 def enqueue(
     rules: Rules, model: Model, stamp: int, time: float, raw: float, first: Answer, near: int, judged: bool
 ) -> None:

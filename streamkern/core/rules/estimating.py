@@ -8,7 +8,7 @@ from streamkern.core.adaptive.outlook import present, within_readings
 from streamkern.core.adaptive.trail import Outlook, find, point_at
 from streamkern.core.cycles.forecasting import cyclic_rise, cyclic_variance, shape_at
 from streamkern.core.cycles.state import finest
-from streamkern.core.jit import compiled, inlined
+from streamkern.core.jit import inlined, separate
 from streamkern.core.packs import lane
 from streamkern.core.rules.journal import newest_time, oldest_point
 from streamkern.core.rules.state import Rules
@@ -24,8 +24,8 @@ def _share(rules: Rules) -> float:
     return rules.cycles.learnt[0].trials.share if rules.cycles.exist else 0.0
 
 
-@compiled
-def _with_cycles(rules: Rules, now: Outlook, ahead: float, gained: float, is_counter: bool) -> Outlook:
+@separate
+def with_cycles(rules: Rules, now: Outlook, ahead: float, gained: float, is_counter: bool) -> Outlook:
     """The rise, the variance gained and the slope."""
     cycles, tracker, width = rules.cycles, rules.tracker[0], 1.0 / finest(rules.cycles).rate
     learnt = cycles.learnt[0]
@@ -41,7 +41,7 @@ def _with_cycles(rules: Rules, now: Outlook, ahead: float, gained: float, is_cou
     return rise, cyclic_variance(cycles, ahead, gained), slope
 
 
-@compiled
+@separate
 def forecast(rules: Rules, time: float) -> Outlook:
     tracker, options = rules.tracker[0], rules.options
     now, ahead = present(tracker, options), time - lane(tracker.recent.times, 0)
@@ -49,7 +49,7 @@ def forecast(rules: Rules, time: float) -> Outlook:
     rise, by_run, slope = rise_ahead(tracker, options, now, ahead) if sort != HELD else (0.0, 0.0, 0.0)
     gained = variance_gained(tracker, ahead, by_run)
     if _share(rules) and sort != HELD:
-        rise, gained, slope = _with_cycles(rules, now, ahead, gained, sort == COUNTER)
+        rise, gained, slope = with_cycles(rules, now, ahead, gained, sort == COUNTER)
     if sort == COUNTER:
         rise, slope = max(rise, 0.0), max(slope, 0.0) if rise >= 0.0 else 0.0
     return limited(tracker, (now[0] + rise, now[1] + gained, slope), by_run)
@@ -67,8 +67,8 @@ def forecast_variance(rules: Rules, ahead: float) -> float:
     return cyclic_variance(rules.cycles, ahead, variance_gained(rules.tracker[0], ahead, 0.0))
 
 
-@compiled
-def _across_gap(rules: Rules, index: int, time: float, straight: Outlook) -> Outlook:
+@separate
+def across_gap(rules: Rules, index: int, time: float, straight: Outlook) -> Outlook:
     """Add how the cycles differ from a straight line between the gap's ends."""
     cycles, (level, _, slope), instant = rules.cycles, straight, _INSTANT / finest(rules.cycles).rate
     start, end = point_at(rules.trail, index).time, point_at(rules.trail, index + 1).time
@@ -80,8 +80,8 @@ def _across_gap(rules: Rules, index: int, time: float, straight: Outlook) -> Out
     return level, from_start * from_end / (from_start + from_end + 1e-300), slope
 
 
-@compiled
-def _hindsight(rules: Rules, time: float) -> Outlook:
+@separate
+def hindsight(rules: Rules, time: float) -> Outlook:
     tracker, oldest = rules.tracker[0], oldest_point(rules)
     sort = kind_of(tracker.traits, tracker.repeats, rules.options)
     start = point_at(rules.trail, 0).time if oldest == 0 else -math.inf
@@ -91,7 +91,7 @@ def _hindsight(rules: Rules, time: float) -> Outlook:
     if _share(rules) and level == level and sort != HELD and sort != COUNTER:
         index = find(rules.trail, oldest, tracker.count, time, rules.trail.revision[0].near)
         if time > point_at(rules.trail, index).time and is_shaped(rules, index):
-            return _across_gap(rules, index, time, (level, variance, slope))
+            return across_gap(rules, index, time, (level, variance, slope))
     return level, variance, slope
 
 
@@ -112,7 +112,7 @@ def from_tracker(rules: Rules, time: float) -> Outlook:
                 found[2] + lane(tracker.recent.lifts, 1) / lane(tracker.recent.gaps, 0),
             )
     else:
-        found = _hindsight(rules, time)
+        found = hindsight(rules, time)
     return (
         within_readings(tracker, rules.options, found)
         if time <= newest_time(rules) and found[0] == found[0]

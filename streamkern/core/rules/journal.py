@@ -11,7 +11,7 @@ from streamkern.core.adaptive.trail import Trail, point_at, status_at
 from streamkern.core.adaptive.verdicts import is_in_question
 from streamkern.core.cycles import learning
 from streamkern.core.cycles.state import Expectation
-from streamkern.core.jit import compiled, inlined, spliced
+from streamkern.core.jit import compiled, inlined, separate
 from streamkern.core.packs import LANES
 from streamkern.core.rules.state import DISORDER, JOURNAL, Entry, Rules
 from streamkern.core.sensor.options import Options
@@ -45,7 +45,7 @@ def oldest_point(rules: Rules) -> int:
     return max(start - (LANES - 1) if count > start else count, count - rules.lag - LOOK_BACK, 0)
 
 
-@compiled
+@separate
 def take(
     tracker: Tracker, options: Options, trail: Trail, time: float, value: float, expected: Expected
 ) -> tuple[int, int]:
@@ -105,7 +105,7 @@ def place_of(rules: Rules, time: float) -> int:
     return position
 
 
-@compiled
+@inlined
 def _track_with_cycles(rules: Rules, position: int) -> int:
     """They learn from readings that come in order. Any other is expected between its neighbours."""
     cycles, tracker, own, newest = (
@@ -131,7 +131,7 @@ def _track_with_cycles(rules: Rules, position: int) -> int:
     return track(rules, rewind(rules, position), position)
 
 
-@spliced
+@inlined
 def enter(rules: Rules, time: float, value: float) -> int:
     """Put a reading in its place, and return its status."""
     position, end = place_of(rules, time), rules.journaled

@@ -8,7 +8,7 @@ import math
 from typing import Any
 
 from streamkern.core.adaptive.trail import Outlook
-from streamkern.core.jit import per_model, spliced
+from streamkern.core.jit import inlined, per_model
 from streamkern.core.rules.estimating import from_tracker
 from streamkern.core.rules.journal import newest_time
 from streamkern.core.rules.state import Rules
@@ -76,7 +76,7 @@ def needs_maintenance(model: Model) -> bool:
     return False
 
 
-@spliced
+@inlined
 def outlook(model: Model, rules: Rules, time: float) -> Outlook:
     if time < newest_time(rules) and not remembers(model, rules, time):
         found: Outlook = smooth_back(model, rules, time)

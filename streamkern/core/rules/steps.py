@@ -4,7 +4,7 @@ import math
 
 from streamkern.core.adaptive.outlook import present, within_readings
 from streamkern.core.adaptive.tracker import CODE
-from streamkern.core.jit import Codes, Wholes, compiled, inlined, spliced
+from streamkern.core.jit import Codes, Wholes, compiled, inlined
 from streamkern.core.objects import Object, record, whole
 from streamkern.core.packs import lane
 from streamkern.core.rules import journal, order
@@ -42,12 +42,11 @@ def _admit(rules: Rules, model: Model, time: float, value: float) -> int:
             break
         settle_next(rules, model)
     status = journal.enter(rules, time, value)
-    if interface.keeps_own_state(model):
-        teach(rules, model, time)
+    teach(model, rules, time)
     return status
 
 
-@spliced
+@inlined
 def _take(rules: Rules, model: Model, time: float, value: float) -> int:
     """Change the state for a reading that is not missing, and return its status."""
     if not rules.options.lowest <= value <= rules.options.highest:
@@ -66,7 +65,7 @@ def _take(rules: Rules, model: Model, time: float, value: float) -> int:
     return RESET if reset else status
 
 
-@spliced
+@inlined
 def _step(rules: Rules, model: Model, time: float, value: float, stamp: int, asked: int) -> Answer:
     """With a lag, the answer is queued, and what is returned is only a first one."""
     options, aside = rules.options, rules.aside[0]

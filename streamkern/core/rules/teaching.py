@@ -3,7 +3,7 @@
 from streamkern.core.adaptive.tracker import COPY, NEWS
 from streamkern.core.adaptive.trail import find, status_at
 from streamkern.core.adaptive.verdicts import is_in_question
-from streamkern.core.jit import inlined, spliced
+from streamkern.core.jit import inlined, per_model
 from streamkern.core.packs import LANES, lane, lane_numbers, shifted, total, where
 from streamkern.core.rules import model as interface
 from streamkern.core.rules.answers import settle_before
@@ -36,7 +36,7 @@ def _began_with_glitch(rules: Rules) -> bool:
     return tracker.count <= LANES and total(where(tracker.recent.verdicts > 0.0, taught, 0.0)) > 0.0
 
 
-@spliced
+@inlined
 def _is_left_behind(model: Model, rules: Rules, time: float) -> bool:
     if rules.options.period or not interface.may_fall_behind(model, rules):
         return False
@@ -44,7 +44,7 @@ def _is_left_behind(model: Model, rules: Rules, time: float) -> bool:
     return bool(abs(apart) > _LEFT_BEHIND * rules.tracker[0].noise)
 
 
-@spliced
+@inlined
 def _begin_at_step(rules: Rules, model: Model, time: float, value: float) -> None:
     """What came before a step says nothing about what comes after, unless the model has a cycle.
 
@@ -63,8 +63,8 @@ def _begin_at_step(rules: Rules, model: Model, time: float, value: float) -> Non
     interface.learn(model, time, value - rules.offset)
 
 
-@spliced
-def teach(rules: Rules, model: Model, time: float) -> None:
+@per_model
+def teach(model: Model, rules: Rules, time: float) -> None:
     """After a reading has entered the journal."""
     untaught, tracker = rules.untaught, rules.tracker[0]
     if rules.outcome == NEWS or (rules.outcome == COPY and not untaught.count and not tracker.doubted):
