@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from streamkern.models.adaptive import Adaptive
 from streamkern.models.estimator import gaussian
 from streamkern.models.exogenous import Effect, Inputs, as_inputs
 from streamkern.models.features import as_float, as_floats, as_frame
+from streamkern.models.model import SLICE_MICROSECONDS, undone_on_error
 from streamkern.models.periods import FEWEST_VALUES, find_periods
 from streamkern.models.pickling import Learnt
 from streamkern.pipeline.piece import Row, SmoothingPiece, blank_smoother
@@ -95,8 +97,7 @@ class SmoothForecaster(SmoothingPiece, Forecaster):
         self._effects = Smoother.from_bytes(parts["effects"]) if "effects" in parts else None
         self._now, self._periods = learnt["skipped"] + self._smoother.readings, learnt["periods"]
         self._review_at, self._effect = learnt["review_at"], Effect(learnt["effect"])
-        self._values.extend(learnt["values"])
-        self._inputs.extend(learnt["inputs"])
+        self._values, self._inputs = deque(learnt["values"], _HISTORY), deque(learnt["inputs"], _HISTORY)
 
     @property
     def periods(self) -> tuple[float, ...]:
@@ -129,7 +130,8 @@ class SmoothForecaster(SmoothingPiece, Forecaster):
         if X is not None and ((frame := as_frame(X)) is None or len(frame) != len(values)):
             raise ValueError(f"X must be a data frame with a row for each of the {len(values):,} values")
         rows = [_NO_INPUTS] * len(values) if X is None else [*map(as_inputs, frame.iter_rows(named=True))]
-        with self._lock:
+        is_long = self._blank.microseconds(len(values)) > SLICE_MICROSECONDS
+        with self._lock, undone_on_error([partial(self._load, *self._save())] if is_long else []):
             done = 0
             while done < len(values):
                 part = slice(done, done := min(done + max(self._review_at - self._now, 1), len(values)))

@@ -86,7 +86,7 @@ def _saved_sizes(header: bytes, lag: int, tracked: bool) -> tuple[Layout[Rules],
     """Its layout, and the sizes that its two rings need in use."""
     pending, points, bins = (layouts.length(header, path) for path in _SIZED)
     rings = (
-        _ring_size(max(pending, 0 if lag == ALL else lag) + bool(lag)),
+        _ring_size(max(pending, 0 if lag == ALL else lag) + 1),
         _ring_size(max(points, _least_points(lag, tracked))),
     )
     return _layout(pending or rings[0], points or rings[1], lag > 0, bins), *rings

@@ -57,7 +57,7 @@ def run(model, rows):
 
 
 def test_memory_stops_growing(model):
-    run(model, take(model, 1100 if isinstance(model, sk.BlendedRegressor) else 500))
+    run(model, take(model, {sk.BlendedRegressor: 1100, sk.SmoothForecaster: 8200}.get(type(model), 500)))
     held, saved = model._raw_memory_usage, len(pickle.dumps(model))
     run(model, take(model, 4000, seed=1))
     assert model._raw_memory_usage < held + 4000
@@ -134,7 +134,7 @@ def test_a_batch_teaches_as_its_rows_do(model, library):
     rows, batched = take(model, 110), model.clone()
     run(model, rows[:60])
     X, y = library.DataFrame([x for x, _ in rows[:60]]), library.Series([y for _, y in rows[:60]])
-    batched.learn_many(*([y] if isinstance(model, Forecaster) else [X, y]))
+    batched.learn_many(*([y, X] if isinstance(model, Forecaster) else [X, y]))
     assert run(batched, rows[60:]) == run(model, rows[60:])
 
 

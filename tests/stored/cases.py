@@ -106,7 +106,7 @@ def run(case, model, steps):
         elif "by and time" in case:
             x |= {"at": CALENDAR[step], "site": ("north", 7)[step % 2]}
         if isinstance(model, sk.SmoothForecaster):
-            answers += model.forecast(2)
+            answers, x = answers + model.forecast(2), None  # version 1 kept nothing of x
         elif isinstance(model, sk.SmoothAnomalyDetector):
             answers.append(model.score_one(x))
         elif isinstance(model, sk.SmoothFeatures):
