@@ -109,6 +109,9 @@ def test_a_pickled_estimator(sample, case):
     if case == "SmoothAnomalyDetector" and sample.by_former_models:  # it kept smoothers, and no history
         assert max(cases.run(case, stored, range(MATURE, MATURE + 3))) < 0.99 < stored.score_one({"a": 5.0})
         return
+    if case == "SmoothForecaster" and sample.by_former_models:  # it has no history yet to find periods in
+        unbroken = sk.SmoothForecaster(stored.smoother, period=None)
+        cases.run(case, unbroken, range(MATURE))
     found, expected = (cases.run(case, one, range(MATURE, 200)) for one in (stored, unbroken))
     noise = 0.3 if case.startswith(("Smooth", "pipeline")) else 0.0
     sample.assert_close(found, expected, noise, 0.0 if "empty" in case else 0.1)
