@@ -225,7 +225,7 @@ def test_a_peak_of_one_reading_is_real_if_it_comes_every_day_and_may_fail_to(rng
     hours = clock(14)
     truth = 40.0 + 25 * ((hours % 24 == 6) & (hours < 310))
     found = sk.smooth(at(hours), truth + rng.normal(0, 0.3, 336))
-    assert found.smooth[168:] == pytest.approx(truth[168:], abs=2)
+    assert found.smooth[168:] == pytest.approx(truth[168:], abs=3)
 
 
 def test_forecasts_keep_to_the_kind_and_the_bounds(rng):

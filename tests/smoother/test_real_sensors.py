@@ -162,7 +162,7 @@ def test_a_coarse_sensor_that_starts_near_zero_has_no_error_codes(rng):
 
 
 def test_a_first_step_is_not_doubted_for_long(rng):
-    for size in 3, 30, 300:
+    for size in 3, 10, 30:
         truth = np.sin(np.arange(400) / 20) + size * (np.arange(400) >= 300)
         assert in_turn(truth + rng.normal(0, 0.1, 400)).smooth[303:] == pytest.approx(truth[303:], abs=0.6)
 

@@ -176,8 +176,10 @@ class Twin:
             self.lowest, self.highest = min(self.lowest, self.values[7]), max(self.highest, self.values[7])
         self.noise = self.unit * (np.clip(factors[24], 1 / 256, 256) if largest else 1)
         bend, closest, band = changes[0] - changes[1], self.habits.variogram.min(), factors[27]
-        band = band if self.count >= 128 else 2
-        band = min(band, max((abs(value - self.level) + 3 * self.unit) ** 2 / self.variance, 1))
+        band = min(
+            band * (1 + 6 / self.count),
+            max((abs(value - self.level) + 3 * self.unit) ** 2 / self.variance, 1),
+        )
         if closest < 0.75 * self.habits.variogram[0] and self.count >= 32:
             band = max(band, self.variance * np.pi / 4 * (closest / (factors[0] * self.unit**2)) ** 2)
         self.habits.note(

@@ -26,7 +26,8 @@ _FORECAST_MEMORY, _NOISE_MEMORY = 32.0, 512.0  # readings
 _STEADY = 1.25  # the most by which the reported noise differs from the latest
 _CYCLIC = 0.75  # of the distance between neighbours: readings further apart that are so close show a cycle
 _TO_DEVIATION = math.sqrt(math.pi) / 2  # from the mean distance between two readings
-_CALIBRATED, _FIRST_BAND = 128, 2.0  # the network's band is not to be trusted for so many readings
+_WIDEST_BAND = 4.0  # for the points just before the newest; any more allows for a jump at that alone
+_UNSURE = 6.0  # readings; the first ones say little of the noise
 _FARTHEST = 3.0  # noise deviations that the truth can lie beyond the reading, whatever the band says
 _MARK = 3.0  # how a glitch is shown to the steerer
 
@@ -109,7 +110,10 @@ def _keep_for_forecasts(tracker: Tracker, others: Pack, moved: float, turned: fl
     tracker.diffusion += fading * (moved * moved * by_span - tracker.diffusion)
     tracker.drift += fading * (turned * turned * by_span - tracker.drift)
     farthest = abs(tracker.repeats.value - tracker.posterior.level) + _FARTHEST * tracker.unit
-    tracker.band = min(lane(others, BAND), max(farthest * farthest / tracker.posterior.level_variance, 1.0))
+    tracker.band = min(
+        lane(others, BAND) * (1.0 + _UNSURE / tracker.count),
+        max(farthest * farthest / tracker.posterior.level_variance, 1.0),
+    )
     if tracker.repeats.run == 0.0:
         variance = tracker.posterior.level_variance * tracker.band
         tracker.live_variance += (variance - tracker.live_variance) * (1 / LANES)
@@ -128,17 +132,20 @@ def _least_band(tracker: Tracker, noise: float) -> float:
 
 @inlined
 def _complete_points(tracker: Tracker, options: Options, trail: Trail, band: float) -> None:
-    """Add to what the filter has written, and take what lasts from the oldest reading.
-
-    `band` was trained for a point whose model is final, which only the oldest is. At first it suits no other.
-    """
+    """Add to what the filter has written, and take what lasts from the oldest reading."""
     recent, traits, points, mask = tracker.recent, tracker.traits, trail.points, trail.mask
     newest, unit = tracker.count - 1, tracker.unit
-    younger_band = band if tracker.count >= _CALIBRATED else _FIRST_BAND
+    # The network keeps the final points' variances on a scale of its own, which at first is far too small.
+    final = points[(tracker.count - LANES) & mask]
+    band = (
+        max(band, unit * unit / final.noise * (1.0 + _UNSURE / tracker.count) ** 2)
+        if final.precision
+        else band
+    )
     for age in range(LANES):
         point = points[(newest - age) & mask]
         point.time, point.far = lane(recent.times, age), max(lane(recent.fars, age), unit)
-        point.shown, point.band = math.nan, band if age == LANES - 1 else younger_band
+        point.shown, point.band = math.nan, band if age == LANES - 1 else min(tracker.band, _WIDEST_BAND)
     tracker.shown, lasts = math.nan, lane(recent.verdicts, LANES - 1) <= 0.0
     if kind.is_exact(traits, options):
         show(tracker, options, trail)
@@ -148,9 +155,8 @@ def _complete_points(tracker: Tracker, options: Options, trail: Trail, band: flo
         value = lane(recent.values, LANES - 1)
         traits.lowest, traits.highest = min(traits.lowest, value), max(traits.highest, value)
     if tracker.count % trend.TICK == 0 and recent.before.level_variance < kalman.UNKNOWN:
-        oldest = points[(tracker.count - LANES) & mask]
-        level = oldest.level if oldest.shown != oldest.shown else oldest.shown
-        trend.note(tracker.trend, oldest.time, level, tracker.pace.usual)
+        level = final.level if final.shown != final.shown else final.shown
+        trend.note(tracker.trend, final.time, level, tracker.pace.usual)
 
 
 @inlined
@@ -195,8 +201,6 @@ def learn(
         1.0 / tracker.pace.usual if tracker.pace.usual > 1e-40 else 0.0,
     )
     steering.by_network(model, tracker, factors, by_usual)
-    if count < _CALIBRATED:
-        others = where(lane_numbers() == BAND, _FIRST_BAND, others)
     if crowd:
         timescale.steer(model, tracker, options.timescale, 0.0 if tracker.doubted else innovation)
         others = where(lane_numbers() == NOISE, others, 1.0)

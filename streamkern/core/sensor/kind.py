@@ -108,7 +108,7 @@ def is_burst(traits: Traits, options: Options, value: float) -> bool:
 @inlined
 def is_exact(traits: Traits, options: Options) -> bool:
     """Whether the curve goes through the readings that are believed."""
-    if options.kind == COUNTER or options.kind == HELD or (traits.zero and rests_at_zero(traits, options)):
+    if options.kind > LEVEL or (traits.zero and rests_at_zero(traits, options)):
         return True
     noisy = (
         traits.rose > 0 or traits.fell > 0 if options.wrap else shows_noise(traits)
