@@ -34,7 +34,7 @@ _PLAIN = {
     bool: types.boolean,
     None: types.none,
 }
-_cells: dict[Callable[..., Any], ctypes.c_void_p] = {}  # the addresses of separate functions
+_separate: list[Callable[..., Any]] = []
 _listeners: list[Callable[[], None]] = []
 _entry_names: set[str] = set()
 _always_inlined: set[Callable[..., Any]] = set()
@@ -68,28 +68,46 @@ def spliced(function: F) -> F:
 def separate(function: F) -> F:
     """Like `compiled`, for a large function. It has machine code of its own, which callers reach by address.
 
-    So it is optimised once, and not again within each of them. `link` must be given it before it runs.
+    So it is optimised once, and not again within each of them. `link` must be given it before it runs. If
+    its first argument is `model`, it has a version for each.
     """
     if CHECKED:  # an IndexError could not pass through the call
         return compiled(function)
-    name, cell = f"{function.__module__}.{function.__name__}", _cells.setdefault(function, ctypes.c_void_p())
-    binding.add_symbol(name, ctypes.addressof(cell))
+    _separate.append(function)
     *arguments, result = map(_type_of, function.__annotations__.values())
+    own = int("model" in function.__annotations__)
+    _cell(function, None)  # cached callers need it to exist, even if they never call
 
-    def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
+    def typer(*kinds: Any) -> Any:
+        return result(*kinds[:own], *arguments[own:])
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        name, _ = _cell(function, signature.args[0].struct if own else None)
         kind = ir.FunctionType(context.get_value_type(result), [value.type for value in values]).as_pointer()
         place = builder.module.globals.get(name) or ir.GlobalVariable(builder.module, kind, name)
         return builder.call(builder.load(place), values)
 
-    type_callable(function)(lambda _: functools.wraps(function)(lambda *_: result(*arguments)))
+    type_callable(function)(lambda _: functools.wraps(function)(typer))
     lower_builtin(function, types.VarArg(types.Any))(lower)
     return function
 
 
-def link(*functions: Callable[..., Any]) -> None:
-    for function in functions:
-        if function in _cells and not _cells[function].value:
-            _cells[function].value = types.CompileResultWAP(_build(function, None)).address
+@functools.cache
+def _cell(function: Callable[..., Any], model: type[Struct] | None) -> tuple[str, ctypes.c_void_p]:
+    """Where the address of a separate function is kept, and the name by which cached code finds that."""
+    name, cell = f"{function.__module__}.{function.__name__}.{model and model.__name__}", ctypes.c_void_p()
+    binding.add_symbol(name, ctypes.addressof(cell))
+    return name, cell
+
+
+def link(*functions: Callable[..., Any], model: type[Struct] | None = None) -> None:
+    """These separate functions, and all that there are for a model."""
+    for function in _separate:
+        if (base := function.__annotations__.get("model")) is None:
+            if function in functions:
+                _cell(function, None)[1].value = types.CompileResultWAP(_build(function, None)).address
+        elif model and issubclass(model, base):
+            _cell(function, model)[1].value = types.CompileResultWAP(_build(function, model)).address
 
 
 def per_model(default: Callable[..., Any]) -> PerModel:
@@ -168,7 +186,7 @@ def _build(source: Callable[..., Any], model: type[Struct] | None) -> Any:
     named.__qualname__ = f"{source.__name__}_{model.__name__ if model else ''}_{_build_digest(model):x}"
     _entry_names.add(named.__qualname__)
     long_running = any(isinstance(kind, types.Array) for kind in arguments)
-    by_address = source in _cells
+    by_address = source in _separate
     wrappers = {"no_cfunc_wrapper": not by_address, "no_cpython_wrapper": by_address}
     dispatcher = numba.njit(error_model="numpy", nogil=long_running, **wrappers)(named)
     signature = _type_of(annotations["return"])(*arguments) if by_address else arguments

@@ -4,7 +4,7 @@ import math
 from typing import TYPE_CHECKING
 
 from streamkern.core.adaptive import excursions
-from streamkern.core.jit import compiled, inlined, per_model, spliced
+from streamkern.core.jit import compiled, inlined, per_model, separate, spliced
 from streamkern.core.rules import model as interface
 from streamkern.core.rules.model import needs_maintenance
 from streamkern.core.rules.state import ALL, Rules
@@ -80,19 +80,29 @@ def estimate_rows(
         means[row], variances[row], noises[row] = estimate_point(model, detail)
 
 
+@separate
+def _estimate_at(model: Windowed, time: float) -> tuple[float, float, float, float]:
+    model.window.point[0] = time
+    return estimate(model, SLOPE)  # type: ignore[no-any-return]
+
+
+@separate
+def _learn_at(model: Windowed, time: float, value: float) -> None:
+    model.window.point[0] = time
+    learn(model, value, 1.0, time)
+
+
 @interface.predict.register(Windowed)
 @inlined
 def _predict(model: Windowed, rules: Rules, time: float) -> interface.Prediction:
-    model.window.point[0] = time
-    level, variance, noise, slope = estimate(model, SLOPE)
+    level, variance, noise, slope = _estimate_at(model, time)
     return level + rules.offset, variance, slope, noise
 
 
 @interface.learn.register(Windowed)
 @inlined
 def _learn_reading(model: Windowed, time: float, value: float) -> None:
-    model.window.point[0] = time
-    learn(model, value, 1.0, time)
+    _learn_at(model, time, value)
 
 
 @interface.span.register(Windowed)

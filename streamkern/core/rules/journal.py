@@ -131,7 +131,7 @@ def _track_with_cycles(rules: Rules, position: int) -> int:
     return track(rules, rewind(rules, position), position)
 
 
-@inlined
+@compiled
 def enter(rules: Rules, time: float, value: float) -> int:
     """Put a reading in its place, and return its status."""
     position, end = place_of(rules, time), rules.journaled

@@ -12,7 +12,7 @@ from streamkern.core.structs import Struct
 
 @functools.cache
 def linked(function: Callable[..., Any], model: type[Struct] | None = None) -> Callable[..., Any]:
-    link(journal.take, estimating.forecast, estimating.hindsight)
+    link(journal.take, estimating.forecast, estimating.hindsight, model=model)
     return entry(function, model)
 
 

@@ -4,7 +4,7 @@ import math
 
 from streamkern.core.adaptive.outlook import present, within_readings
 from streamkern.core.adaptive.tracker import CODE
-from streamkern.core.jit import Codes, Wholes, compiled, inlined
+from streamkern.core.jit import Codes, Wholes, compiled, inlined, spliced
 from streamkern.core.objects import Object, record, whole
 from streamkern.core.packs import lane
 from streamkern.core.rules import journal, order
@@ -46,7 +46,7 @@ def _admit(rules: Rules, model: Model, time: float, value: float) -> int:
     return status
 
 
-@inlined
+@spliced
 def _take(rules: Rules, model: Model, time: float, value: float) -> int:
     """Change the state for a reading that is not missing, and return its status."""
     if not rules.options.lowest <= value <= rules.options.highest:
