@@ -134,10 +134,10 @@ def by_river(series):
     day, mean, spread = series.day, np.nanmean(series.values), np.nanstd(series.values)
     scaled = Series((series.values - mean) / spread, day)
     filled = pd.Series(scaled.values).ffill().bfill().to_numpy()
-    rates = itertools.product((0.02, 0.1, 0.4, 0.9), (0.05, 0.2, 0.6), (day, 7 * day))
+    rates = itertools.product((0.02, 0.1, 0.4, 0.9), (0.001, 0.01, 0.05), (0.05, 0.2, 0.6), (day, 7 * day))
     orders = itertools.product((1, 2), (0, 1), (0, 1))
     models = [
-        *(time_series.HoltWinters(alpha, 0, gamma, period) for alpha, gamma, period in rates),
+        *(time_series.HoltWinters(*settings) for settings in rates),
         *(time_series.SNARIMAX(p, 0, q, m=day, sp=1, sd=sd, sq=sd) for p, q, sd in orders),
     ]
     return spread * np.nanmin([by_forecaster(scaled, model, filled) for model in models])

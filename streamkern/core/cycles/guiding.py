@@ -62,9 +62,8 @@ def learn(cycles: Cycles, point: Point, share: float, refits: bool) -> None:
     untold = point.innovation + lane(lags, _TOLD)
     miss, usual = untold - total(guidance.weights * lags), guidance.usual_miss
     guidance.cases += 1.0
-    guidance.usual_miss += (min(abs(miss), 10.0 * usual or abs(miss)) - usual) / min(
-        guidance.cases, _MISS_MEMORY
-    )
+    size = min(abs(miss), 10.0 * usual or abs(miss)) if point.precision else usual
+    guidance.usual_miss += (size - usual) / min(guidance.cases, _MISS_MEMORY)
     rate = max(1.0 / guidance.cases, share * (1 / _GAIN_MEMORY))
     if usual:
         # An edge counts for little: the filter jumps at once, even if it is not told.

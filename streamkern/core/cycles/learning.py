@@ -49,7 +49,8 @@ def _end_tick(cycles: Cycles, learnt: Learnt) -> None:
     """The latest profile's slot holds what all the others have left."""
     means, latest = learnt.means, cycles.profiles[LATEST]
     miss, size = latest.total / latest.weight, latest.size
-    means.ticks += 1.0
+    longer, means.ticks = cycles.profiles[SECOND], means.ticks + 1.0
+    means.swing = max(means.swing, abs(open_bin(cycles.profiles[MAIN], cycles.bins).mean))
     limit = ODD * means.usual_miss or math.inf
     clipped = min(max(miss, -limit), limit)
     means.usual_miss += (abs(clipped) - means.usual_miss) / min(means.ticks, _MISS_MEMORY * size)
@@ -58,6 +59,8 @@ def _end_tick(cycles: Cycles, learnt: Learnt) -> None:
     means.odd = (
         0.0 if clipped == miss else math.copysign(max(means.odd * math.copysign(1.0, miss), 0.0) + 1.0, miss)
     )
+    if longer.size and open_bin(longer, cycles.bins).visits == 0 and abs(miss) < 2.0 * means.swing:
+        means.odd = 0.0  # it may be the first weekend
     if abs(means.odd) > max(_STEP * size, 2.0):
         means.recent, means.slow, means.odd = means.recent + miss, means.slow + miss, 0.0
     elif learnt.hour and means.usual_miss:

@@ -16,6 +16,7 @@ from streamkern.core.structs import Byte, Run, Single, Struct, struct
 ODD = 6.0  # times the usual miss
 DOUBTED = 1e-12  # the weight of a value that counts only in a slot of its own
 _LARGEST = 1e30  # that single precision holds with room to spare
+_SURE = 2  # visits after which a bin knows what is odd
 _BORNE_OUT = 3  # odd visits; a weekend is no new habit
 _MISS_MEMORY = 120.0  # slots
 
@@ -101,15 +102,16 @@ def add(profile: Profile, value: float, weight: float) -> None:
 def _close(profile: Profile, own: Bin) -> None:
     """An odd slot is left out. One that keeps coming outweighs all before it."""
     miss, limit = profile.total / profile.weight - own.mean, ODD * profile.usual_miss
-    side = 0 if abs(miss) <= limit else 1 if miss > 0.0 else -1
+    is_usual = profile.weight >= 1.0 and (abs(miss) <= limit or own.visits < _SURE)
+    side = 0 if is_usual else 1 if miss > 0.0 else -1
     profile.slots = min(profile.slots + 1.0, _MISS_MEMORY)
     profile.usual_miss += (min(abs(miss), limit or math.inf) - profile.usual_miss) / profile.slots
     own.odd = own.odd + side if side * own.odd > 0 else side
     if abs(own.odd) == _BORNE_OUT:
         own.visits, own.odd, side = 1, 0, 0
-    if side == 0 or (own.visits == 0 and profile.weight >= 1.0):
+    if side == 0:
         own.visits = min(own.visits + 1, math.ceil(profile.memory))
-        mean = own.mean + (side * limit if side else miss) / min(own.visits, profile.memory)
+        mean = own.mean + miss / min(own.visits, profile.memory)
         own.mean = min(max(mean, -_LARGEST), _LARGEST)
 
 

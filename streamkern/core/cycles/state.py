@@ -20,6 +20,7 @@ class Means(Struct):
     slow: float
     ticks: float  # slots of the main profile that have ended
     usual_miss: float
+    swing: float  # the most that the main profile has been from it
     odd: float  # ticks in a row that were far above it, or below if negative
     early: float  # evidence that the day now comes an hour earlier,
     late: float  # or later
