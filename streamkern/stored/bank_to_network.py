@@ -12,20 +12,12 @@ from streamkern.stored.layouts import Named
 
 _LANES, _JOURNAL = 8, 64
 _POSTERIOR = ("level", "slope", "level_variance", "covariance", "slope_variance")
-_HABITS = {
-    "variogram": 1.13,
-    "scatter": 0.85,
-    "usual_scatter": 0.85,
-    "quiet": 0.3,
-    "bend": 1.95,
-}  # of white noise
 _PACKS = (
     "recent.times",
     "recent.values",
     "recent.verdicts",
     "recent.imposed",
     "unrounded",
-    "habits.variogram",
 )
 
 
@@ -62,7 +54,10 @@ def to_version_3(kind: str, parts: dict[str, Any]) -> None:
 
 
 def _tracker(bank: dict[str, Any]) -> dict[str, Any]:
-    """Its recent readings are marked as glitches with no time between them, so they change nothing."""
+    """Its recent readings are marked as glitches with no time between them, so they change nothing.
+
+    Its habits start afresh, as the network expects them to while its memory is empty.
+    """
     level, noise = bank["belief.level"], bank["deviation"]
     lowest, highest = bank["lowest"], bank["highest"]
     noisy = 256 * int(bank["noise.variance"] > 0)
@@ -72,13 +67,11 @@ def _tracker(bank: dict[str, Any]) -> dict[str, Any]:
             for place in ("posterior", "recent.before")
             for name in _POSTERIOR
         },
-        **{f"habits.{name}": factor * noise for name, factor in _HABITS.items()},
         **dict.fromkeys(("recent.values", "unrounded", "shown_before", "habits.centre"), level),
         **dict.fromkeys(("recent.verdicts", "recent.imposed", "band", "sign"), 1.0),
         **dict.fromkeys(("traits.lowest", "traits.low", "traits.earlier_low"), lowest),
         **dict.fromkeys(("traits.highest", "traits.high", "traits.earlier_high"), highest),
         **{"traits.floor": -np.inf, "traits.ceiling": np.inf, "traits.rose": noisy, "traits.fell": noisy},
-        **{"habits.count": float(bank["readings"]), "habits.spread": (highest - lowest) / 4},
         **{"count": bank["readings"], "unit": noise, "noise": noise, "shown": np.nan},
         **{"recent.times": bank["belief.time"], "slope": bank["belief.slope"]},
     }

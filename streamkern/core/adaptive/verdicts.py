@@ -33,6 +33,7 @@ _UNQUESTIONED = -8.0
 _VOUCHED_FOR = 2**40  # as the count of doubted readings, it is beyond any patience
 _DWARFS = 3.0  # times the range of the believed readings,
 _FEWEST, _FEWEST_ALIKE = 5, 2  # if there are so many
+_WILD = 100.0  # the same for a first reading, and the ones after it
 _THICK, _SEVERAL = 0.12, 2.0  # glitches, as a share of the readings; and lone ones among the latest jumps
 _LAST_DIGIT = 1.25  # quanta
 
@@ -77,6 +78,14 @@ def _is_unheard_of(tracker: Tracker) -> bool:
 
 
 @inlined
+def _began_wildly(tracker: Tracker) -> bool:
+    """Whether the first reading lies vastly further from the others than they do from each other."""
+    later, values = lane_numbers() < tracker.count - 1, tracker.recent.values
+    spread = -least(where(later, -values, math.inf)) - least(where(later, values, math.inf))
+    return bool(abs(lane(values, tracker.count - 1) - lane(values, 0)) > _WILD * spread > 0.0)
+
+
+@inlined
 def _without_noise(tracker: Tracker, verdicts: Pack, changes: Pack) -> Pack:
     """A sudden change is doubted unless the like has been real, and a lone reading is a glitch."""
     jumps, newest = tracker.excursions, lane_numbers() == 0.0
@@ -117,6 +126,8 @@ def _bounded(tracker: Tracker, verdicts: Pack, from_forecast: Pack, changes: Pac
     verdicts = where(flickers, lesser(verdicts, REAL), verdicts)
     if _is_unheard_of(tracker):
         verdicts = where(newest, greater(verdicts, GLITCH), verdicts)
+    if _FEWEST <= tracker.count <= LANES and _began_wildly(tracker):
+        verdicts = where(lane_numbers() == tracker.count - 1, greater(verdicts, GLITCH), verdicts)
     if least(changes) >= 0.0 or least(-changes) >= 0.0:  # nothing has gone back on the believed readings
         verdicts = where(where(newest, GLITCH, recent.verdicts) <= 0.0, lesser(verdicts, REAL), verdicts)
     verdicts = where(recent.imposed < 0.0, lesser(verdicts, REAL), verdicts)
