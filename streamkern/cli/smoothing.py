@@ -3,20 +3,28 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import click
 
 from streamkern.declarations.settings import FLAG, SETTINGS, Setting
+from streamkern.smoother.config import Config, Table, read_tables
 from streamkern.smoother.settings import Settings
 
 
 @dataclass
 class SmoothingOptions:
-    """The options as given: those for every column, and those given as COL=VALUE."""
+    """The options as given: those for every column, those given as COL=VALUE, and the settings file."""
 
     common: dict[str, Any] = field(default_factory=dict)
     by_column: dict[str, dict[str, Any]] = field(default_factory=dict)
+    file: Path | None = None
+
+    def rules(self) -> Config:
+        """Reads the file, anew each time."""
+        given = [Table(pattern, values) for pattern, values in [("*", self.common), *self.by_column.items()]]
+        return Config([*(read_tables(self.file) if self.file else ()), *given])
 
     def settings(self, column: str | None = None) -> Settings:
         """The settings for one column, or for those that no option names."""
@@ -46,19 +54,21 @@ def smoothing_options(command: Callable[..., Any], leaving: str = "") -> Callabl
 
     @functools.wraps(command)
     def gather(**others: Any) -> Any:
-        smoothing = SmoothingOptions()
-        for name, setting in settings.items():
-            given = others.pop(name)
-            if setting.kind is not FLAG:
-                for text in given:
-                    smoothing.add(name, text)
-            elif given:
-                smoothing.common[name] = not setting.default
+        smoothing = SmoothingOptions(file=others.pop("config"))
+        for name in settings:
+            if others.pop(f"no_{name}", False):
+                smoothing.common[name] = False
+            for text in others.pop(name):
+                smoothing.add(name, text)
         return command(smoothing=smoothing, **others)
 
     for name, setting in reversed(settings.items()):
+        if setting.kind is FLAG:
+            denial = f"Do not {setting.help[0].lower()}{setting.help[1:]}"
+            click.option(_option_name(f"no_{name}"), is_flag=True, help=denial)(gather)
         _option(name, setting)(gather)
-    return gather
+    file = click.Path(dir_okay=False, path_type=Path)
+    return click.option("--config", type=file, help="A TOML file of settings, by patterns of names.")(gather)
 
 
 def _option_name(name: str) -> str:
@@ -67,13 +77,7 @@ def _option_name(name: str) -> str:
 
 def _option(name: str, setting: Setting) -> Callable[..., Any]:
     kind, text = setting.kind, setting.help
-    if kind is FLAG and setting.default:
-        return click.option(
-            _option_name(f"no_{name}"), name, is_flag=True, help=f"Do not {text[0].lower()}{text[1:]}"
-        )
     text = f"{', '.join(setting.methods)}: {text}" if setting.methods else text
-    if kind is FLAG:
-        return click.option(_option_name(name), name, is_flag=True, help=text)
     if kind.choices:
         titles = (
             f"{title} (the default)" if key == setting.default else title

@@ -112,7 +112,7 @@ def check_periods(value: Any, name: str = "period") -> tuple[float, ...] | str |
 
 
 DURATION = ValueKind("D", duration, seconds, float | str, is_duration=True)
-FLAG = ValueKind("", bool, checks.flag, bool)
+FLAG = ValueKind("true|false", lambda text: bool(["false", "true"].index(text.lower())), checks.flag, bool)
 _LAG = ValueKind("N|all", lambda text: text if text == "all" else int(text), _check_lag, int | str)
 _PERIODS = ValueKind(
     "D|none",
