@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from streamkern.logs.inference.description import Description
 from streamkern.logs.options import PathLike, ReadKeywords, ReadOptions
 from streamkern.logs.reader import Reader
 from streamkern.logs.readings import Readings, StreamNames, by_stream, in_batches
@@ -35,12 +36,17 @@ class Log:
         return batches
 
     @property
+    def description(self) -> Description:
+        """How the log is read. Print it to see the header's line, the clock, the keys, values and codes."""
+        return self._reader.description
+
+    @property
     def time_columns(self) -> list[str]:
         return list(self._reader.clock.columns)
 
     @property
     def value_columns(self) -> list[str]:
-        return list(self._reader.columns.values)
+        return list(self._reader.values)
 
     @property
     def rows(self) -> int:
@@ -50,7 +56,7 @@ class Log:
     @property
     def notes(self) -> list[str]:
         """What the summary of a replay would say about lines that could not be read, and the like."""
-        return self._reader.remarks()
+        return self._reader.remarks.lines()
 
     def to_arrow(self) -> pa.Table:
         """One row a reading: `stream`, `time` and `value`, which is null where missing."""
@@ -78,7 +84,7 @@ def read(path: PathLike | Sequence[PathLike], **options: Unpack[ReadKeywords]) -
         A file, several files that make one log, or "-" for standard input.
     **options
         Replay's reading options: `time`, `value`, `by`, `missing`, `rate`, `day_first`, `time_format`,
-        `time_unit`, `tz`, `separator`, `decimal` and `sheet`.
+        `time_unit`, `tz`, `separator`, `decimal`, `sheet`, `header` and `encoding`.
 
     Raises
     ------

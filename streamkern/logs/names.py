@@ -4,6 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 from streamkern.logs.options import LogError
 
@@ -12,30 +13,21 @@ def _table(**spellings: str) -> dict[str, str]:
     return {word: meaning for meaning, text in spellings.items() for word in text.split()}
 
 
-_DATE_WORDS = {"date", "datetime", "datum", "fecha", "day", "dato", "yyyymmdd"}
-_TIME_WORDS = _DATE_WORDS - {"day"} | {
-    *(
-        "time",
-        "timestamp",
-        "stamp",
-        "epoch",
-        "unix",
-        "unixtime",
-        "uptime",
-        "elapsed",
-        "millis",
-        "micros",
-        "utc",
-    ),
-    *("zeit", "uhrzeit", "zeitstempel", "zeitpunkt", "temps", "heure", "horodatage", "tijd", "tijdstip"),
-    *("yyyymmddhh", "yyyymmddhhmm", "yyyymmddhhmmss"),
-    *("tiempo", "hora", "tempo", "tid", "czas"),
-}
-_ALONE = {"t", "ts", "clock", "tick", "ticks", "when", "created", "year", "day", "hour", "minute"}
+def _set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_DATE_WORDS = _set("date datetime datum fecha day dato yyyymmdd")
+_TIME_WORDS = _DATE_WORDS - {"day"} | _set(
+    "time timestamp stamp epoch unix unixtime uptime elapsed millis micros utc yyyymmddhh yyyymmddhhmm "
+    "yyyymmddhhmmss zeit uhrzeit zeitstempel zeitpunkt temps heure horodatage tijd tijdstip tiempo hora "
+    "tempo tid czas"
+)
+_ALONE = _set("t ts clock tick ticks when created year day hour minute")
 _UNITS = _table(
     ns="ns nsec nsecs nanosec nanos nanoseconds",
     us="us μs usec micros microseconds",
-    ms="ms msec millis milliseconds",
+    ms="ms msec millis millisecond milliseconds",
     s="s sec secs second seconds",
     min="min mins minutes",
     h="h hr hrs hours",
@@ -50,24 +42,18 @@ _PARTS = _table(
     M="minute min mn minuut",
     S="second sec ss sekunde",
 )
-_LABELS = {
-    "id",
-    "index",
-    "idx",
-    "record",
-    "row",
-    "seq",
-    "sequence",
-    "fcnt",
-    "serial",
-    "unnamed",
-    "uuid",
-    "nr",
-}
+_LABELS = _set("id index idx record row seq sequence fcnt serial unnamed uuid nr table stn station")
 _SERIALS = (["serial", "number"], ["serial", "no"], ["seriennummer"])
-_COUNTERS = {"n", "i", "no", "num", "number", "count", "counter", "sample", "frame", "line", "scan", "packet"}
+_COUNTERS = _set("n i no num number count counter sample frame line scan packet")
+_SENSORS = _set(
+    "sensor entity device station stn node topic series metric field measurement parameter variable mote "
+    "logger probe host hostname mac dev"
+)
+_PLACES = _set("id room location site name")
+_BEARINGS = _set("dir direction heading bearing course azimuth cog yaw wdir winddir wd mwd windrichtung")
 
 
+@lru_cache(maxsize=16_384)
 def words(name: str) -> list[str]:
     """The words of a name, or of the last part of a dotted path."""
     last = re.split(r"(?<=\w)\.(?=[^\W\d])", unicodedata.normalize("NFKC", name))[-1]
@@ -87,16 +73,11 @@ def is_time_name(name: str) -> bool:
 
 
 def time_words(name: str) -> set[str]:
-    return _TIME_WORDS.intersection(words(name))
+    return set(words(name)) & _TIME_WORDS
 
 
 def is_surely_time(name: str) -> bool:
-    return [word for word in words(name) if word not in _UNITS] in (
-        ["time"],
-        ["timestamp"],
-        ["ts"],
-        ["epoch"],
-    )
+    return " ".join(word for word in words(name) if word not in _UNITS) in _set("time timestamp ts epoch")
 
 
 def is_axis_name(name: str) -> bool:
@@ -109,13 +90,34 @@ def is_index_name(name: str) -> bool:
     return name in ("column1", "index", "Unnamed: 0", "__index_level_0__")
 
 
-def is_milliseconds_name(name: str) -> bool:
-    return [_UNITS.get(word) or word for word in words(name)] in (["ms"], ["millisecond"])
+def is_hours_name(name: str) -> bool:
+    return is_time_name(name) and not is_date_name(name) and "zone" not in name.lower()
 
 
-def is_fraction_name(name: str) -> bool:
-    """Whether a column of this name counts on within the seconds of the one before."""
-    return words(name) in (["nanosec"], ["nsec"], ["nsecs"], ["nanos"], ["nanoseconds"], ["usec"])
+def is_time_of_day_name(name: str) -> bool:
+    return " ".join(words(name)) in _set("time hhmm hhmmss zeit uhrzeit heure hora tijd")
+
+
+def fraction_unit(name: str) -> str | None:
+    """The unit in which a column of this name counts on within a second."""
+    unit = _UNITS.get("".join(words(name)))
+    return unit if unit in ("ms", "us", "ns") else None
+
+
+def is_key_name(name: str) -> bool:
+    """Whether a column of this name says which sensor a row is of."""
+    found = [word for word in words(name) if word not in ("id", "name", "eui", "address", "code", "key")]
+    return len(found) == 1 and (found[0] in _SENSORS or found[0].removesuffix("id") in _SENSORS)
+
+
+def is_place_name(name: str) -> bool:
+    """Whether it does so if its values recur."""
+    return name.lower() in _PLACES
+
+
+def is_bearing_name(name: str) -> bool:
+    found = {word for part in re.split("[/.]", name) for word in words(part)}
+    return bool(found & _BEARINGS) and found.isdisjoint({"std", "sd", "stdev", "dev", "sigma", "rate", "w", "wm"})
 
 
 def is_date_name(name: str) -> bool:
@@ -143,15 +145,20 @@ def part_of_date(name: str) -> str | None:
     return {"MM": "m", "mm": "M"}.get(name) or _PARTS.get(bare)
 
 
-def find_column(wanted: str, names: Sequence[str], option: str) -> str:
+def _alike(wanted: str, names: Sequence[str]) -> list[str]:
     """By name; else by position from 1; else by a name that differs only in case, spacing or path."""
-    if wanted in names:
-        return wanted
-    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
-        return names[int(wanted) - 1]
+    if wanted in names or (wanted.isdecimal() and 1 <= int(wanted) <= len(names)):
+        return [wanted if wanted in names else names[int(wanted) - 1]]
     alike = [name for name in names if loose(name) == loose(wanted)]
-    alike = alike or [name for name in names if name.lower().endswith("." + wanted.lower())]
-    if len(alike) == 1:
+    return alike or [name for name in names if name.lower().endswith("." + wanted.lower())]
+
+
+def column_named(wanted: str, names: Sequence[str]) -> str | None:
+    return alike[0] if len(alike := _alike(wanted, names)) == 1 else None
+
+
+def find_column(wanted: str, names: Sequence[str], option: str) -> str:
+    if len(alike := _alike(wanted, names)) == 1:
         return alike[0]
     near = alike or [name for name in names if wanted.lower() in name.lower()]
     near = near or difflib.get_close_matches(wanted, names)

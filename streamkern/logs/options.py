@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypedDict
 
+from streamkern.declarations.times import CLOCK_UNITS
+
 MAX_LINE_BYTES = 4 << 20
-MAX_DOCUMENT_BYTES = 1 << 30  # a JSON document or a workbook, unpacked: these are held whole
+MAX_WORKBOOK_BYTES = 1 << 30  # unpacked
+MAX_DOCUMENT_BYTES = 20 << 20  # of JSON that must be parsed in one piece
 MAX_COLUMNS = 4096
 MAX_JSON_DEPTH = 32
 MAX_STREAMS = 20_000
@@ -34,6 +37,8 @@ class ReadOptions:
     separator: str | None = None
     decimal: str | None = None
     sheet: str | None = None
+    header: int | None = None
+    encoding: str | None = None
     follow: bool = False
 
     def __post_init__(self) -> None:
@@ -47,6 +52,14 @@ class ReadOptions:
             raise LogError("give --rate or --time, not both")
         if self.decimal not in (None, ".", ","):
             raise LogError(f"--decimal takes . or , and not {self.decimal!r}")
+        if self.time_unit not in (None, "excel", *CLOCK_UNITS):
+            raise LogError(f"--time-unit takes {', '.join(CLOCK_UNITS)} or excel")
+        if self.header is not None and self.header < 0:
+            raise LogError(f"--header takes a line's number, or 0 for none, not {self.header}")
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise LogError(f"--encoding takes a name such as cp1251, not {self.encoding!r}") from None
 
     @property
     def stamps_arrival(self) -> bool:
@@ -68,6 +81,8 @@ class ReadKeywords(TypedDict, total=False):
     separator: str | None
     decimal: str | None
     sheet: str | None
+    header: int | None
+    encoding: str | None
 
 
 def check_width(count: int) -> None:

@@ -2,26 +2,34 @@
 
 import itertools
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 
-from streamkern.logs.arranging import Lookahead, bottom_up, is_newest_first, respelt
-from streamkern.logs.cells.clocks import ArrivalClock, DateClock, LogClock, readable
+import numpy as np
+
+from streamkern.logs.arranging import Lookahead, bottom_up, by_time, respelt
+from streamkern.logs.cells.clocks import LogClock, readable
 from streamkern.logs.cells.zones import LocalTime, zone_named
-from streamkern.logs.columns import SAMPLE_ROWS, ColumnRoles
 from streamkern.logs.formats.detect import tables
-from streamkern.logs.formats.sources import Source
+from streamkern.logs.formats.sources import BLOCK_BYTES, Source
 from streamkern.logs.formats.table import Chunk, SourceTable
-from streamkern.logs.names import listed
+from streamkern.logs.inference.description import Description, KeyWatch, Known, describe
+from streamkern.logs.inference.sample import Sample
+from streamkern.logs.inference.values import ValueColumns
+from streamkern.logs.names import counted, listed
 from streamkern.logs.options import LogError, PathLike, ReadOptions
-from streamkern.logs.rows import Converter, Problems, Rows, resolving
+from streamkern.logs.readings import Rows
+from streamkern.logs.rows import Converter, Remarks, resolving
+from streamkern.logs.seen import Marks, Seen
+
+_SPREAD_ROWS, _SPREAD_PARTS, _SPREAD_FILES = 200, 64, 16  # of a sample, beyond its first chunk
 
 
 class Reader:
-    """Iterate once for the rows. What was chosen is known when the first of them has come."""
+    """Iterate once for the rows. The `description` is known when the first of them has come."""
 
-    clock: LogClock
-    columns: ColumnRoles
+    description: Description
 
     def __init__(
         self,
@@ -35,26 +43,30 @@ class Reader:
             raise LogError("name a log to read")
         self.options = options
         self.stop = threading.Event()
-        last = len(paths) - 1
         self.sources = [
-            Source(path, self.stop, follow=options.follow and n == last) for n, path in enumerate(paths)
+            Source(path, self.stop, follow=options.follow and n == len(paths)) for n, path in enumerate(paths, 1)
         ]
         self.live = any(source.live for source in self.sources)
+        self.known = Known()  # a replay puts its earlier run's here
+        self.seen = Seen(Marks()) if len(paths) > 1 else None
         self.local_time = LocalTime(zone_named(options.tz)) if options.tz else None
         self.zoned = False  # whether calendar times are UTC, rather than as written
-        self.kind = ""
         self.rows = 0
-        self.notes: list[str] = []
-        self.unread = Problems()
-        self.bad_cells = Problems()
-        self.clock_count = 0  # to start from, as saved by an earlier run
-        self.date_order: str | None = None
+        self.remarks = Remarks()
         self.fixed = True
         self.all_columns: list[str] = []  # with `same_columns`, those that every batch of rows has
         self._same_columns = same_columns
         self._whole = whole or self  # the log that these files are part of
         self._started = False
-        self._chunks = Lookahead(iter(()), is_pipe=False)
+        self._chunks = Lookahead(iter(()), once=False)
+
+    @property
+    def clock(self) -> LogClock:
+        return self.description.clock
+
+    @property
+    def values(self) -> ValueColumns:
+        return self.description.values
 
     def __iter__(self) -> Iterator[Rows]:
         if len(self.sources) > 1 and not self.live:
@@ -65,36 +77,30 @@ class Reader:
                     yield from self._read_table(source, table)
             except LogError as error:
                 raise LogError(f"{source.name}: {error}") from None
+        if self.seen and self.seen.count:
+            self._note(f"passed over {counted(self.seen.count, 'row')} that had been read before")
         if self.stop.is_set():
             return
         names = listed([source.name for source in self.sources])
         if not self.rows:
-            raise LogError(
-                f"{names}: found no rows of data" + "".join(f"; {why}" for why in self.unread.first[:1])
-            )
-        self.columns.check_named()
-        if not self.columns.values:
-            raise LogError(f"{names}: found no column of numbers among {listed(self.columns.names)}")
+            why = "".join(f"; {why}" for why in self.remarks.unread.first[:1])
+            raise LogError(f"{names}: found no rows of data{why}")
+        self.values.check_named()
+        if not self.values:
+            raise LogError(f"{names}: found no column of numbers among {listed(self.values.names)}")
 
-    def scan(self) -> Iterator[Chunk]:
+    def scan(self, sources: Sequence[Source] | None = None, *, thin: bool = False) -> Iterator[Chunk]:
         """Every chunk of the files, read afresh. Nothing of a live source."""
-        for source in self.sources:
+        for source in self.sources if sources is None else sources:
             if source.path is not None and (source.follow or not source.live):
-                for table in tables(Source(source.path, self.stop), self.options, lambda _: None):
+                for table in tables(Source(source.path, self.stop), self.options, lambda _: None, thin=thin):
                     yield from table.chunks
 
     def choices(self) -> list[str]:
-        """What was taken for time, keys and values."""
-        clock, columns = self.clock, self.columns
-        zone = f"in {self.local_time.zone}" if self.local_time and clock.calendar else None
-        lines = [
-            f"{listed([source.name for source in self.sources], most=3)}: {self.kind}",
-            "time: " + ", ".join(filter(None, [clock.description, clock.date_order, zone])),
-            f"values: {listed(list(columns.values))}" + (f", by {listed(columns.by)}" if columns.by else ""),
-        ]
-        return lines + [f"left out as counters, labels or clocks: {listed(columns.passed_over)}"] * bool(
-            columns.passed_over
-        )
+        """The description's lines, with the names of the files and the zone."""
+        form, time, *others = str(self.description).split("\n")
+        zone = f", in {self.local_time.zone}" if self.local_time and self.clock.calendar else ""
+        return [f"{listed([source.name for source in self.sources], most=3)}: {form}", time + zone, *others]
 
     @property
     def progress(self) -> float | None:
@@ -102,122 +108,125 @@ class Reader:
         total = sum(source.size for source in self.sources)
         return None if self.live or not total else sum(source.position for source in self.sources) / total
 
-    def remarks(self) -> list[str]:
-        """Lines that were left out, cells taken as missing, and the notes."""
-        lost = self.unread.report("line", "not read")
-        return lost + self.bad_cells.report("cell", "not a number, so taken as missing") + self.notes
-
     def _note(self, text: str, source: Source | None = None) -> None:
-        text = f"{source.name}: {text}" if source and len(self.sources) > 1 else text
-        if text not in self.notes:
-            self.notes.append(text)
+        self.remarks.note(f"{source.name}: {text}" if source and len(self.sources) > 1 else text)
 
     def _read_table(self, source: Source, table: SourceTable) -> Iterator[Rows]:
         unit = "record" if table.kind in ("JSON", "Parquet") else "line"
         place = f"{source.name}, {unit}" if len(self.sources) > 1 else unit
-        self._chunks = Lookahead(table.chunks, is_pipe=source.live and not source.follow)
-        earlier = self.columns.names if self._started and not table.corrects else []
-        chunks: Iterator[Chunk] = (respelt(chunk, earlier, table) for chunk in self._chunks)
+        self._chunks = Lookahead(table.chunks, once=table.held or (source.live and not source.follow))
+        names = self.values.names if self._started and not table.corrects else []
+        chunks: Iterator[Chunk] = (respelt(chunk, names, table) for chunk in self._chunks)
         for first in chunks:
             if len(first):
                 break
-            self.unread.add(place, first.unread, len(first.unread))
+            self.remarks.unread.add(place, first.unread, len(first.unread))
         else:
             return
-        converter = self._prepare(table, first)
-        chunks = itertools.chain([first], chunks)
-        if is_newest_first(self.clock, first, self.columns.by, patient=table.patient):
-            if source.follow:
-                raise LogError("its newest row is first, so it cannot be followed")
-            self._note("the newest row is first, so the rows were taken from the bottom up", source)
-            chunks = bottom_up(list(chunks))
-        for chunk in chunks:
+        sample = Sample(table, self._spread(source, table, first), self.options)
+        converter, watch = self._prepare(sample), KeyWatch(self.description, sample)
+        for chunk in self._in_order(itertools.chain([first], chunks), source):
             if not len(chunk):
-                self.unread.add(place, chunk.unread, len(chunk.unread))
+                self.remarks.unread.add(place, chunk.unread, len(chunk.unread))
                 continue
-            converter.scan = partial(self._look, chunk)
-            if len(rows := converter.convert(chunk, place, self.unread, self.bad_cells)):
-                if not self.rows:
-                    self.notes += rows.likely_codes()
+            resolving(partial(watch.check, chunk), chunk, self._look)
+            if len(rows := converter.convert(chunk, place, self._look)):
                 self.rows += len(rows)
-                yield rows
+                self.known.clock_count = self.clock.count
+                self.known.date_order = self.clock.dates.order if self.clock.dates else None
+                yield self.seen.unseen(rows) if self.seen else rows
+        if self.seen:
+            self.seen.next_file()
 
-    def _prepare(self, table: SourceTable, first: Chunk) -> Converter:
-        look = partial(self._look, first)
+    def _spread(self, source: Source, table: SourceTable, first: Chunk) -> Chunk:
+        """The first chunk and rows from all over the log, where a second sensor or a gap in a clock may show."""
+        if self._started or self._whole is not self or len(first.columns) < 3 or not table.patient:
+            return first
+        others = self.sources[self.sources.index(source) + 1 :]
+        rest = self.scan(others[:: -(-len(others) // _SPREAD_FILES) or 1], thin=True)
+        if self._chunks.once:
+            rest = itertools.chain(self._chunks.peek(16, 0), rest)
+        elif source.size > BLOCK_BYTES // 50 and not self.options.by:  # it may be packed
+            rest = itertools.chain(itertools.islice(self.scan([source], thin=True), 1, None), rest)
+        parts, stride = [first], 1
+        with suppress(LogError):  # reading it in earnest will say why
+            for number, chunk in enumerate(filter(len, rest)):
+                chunk = respelt(chunk, list(first.columns), table)
+                if number % stride == 0 and (not table.fixed or list(chunk.columns) == list(first.columns)):
+                    some = chunk.take(np.arange(min(len(chunk), _SPREAD_ROWS)))
+                    parts.append(Chunk({name: some[name] for name in first.columns}, some.lines))
+                if len(parts) > _SPREAD_PARTS:
+                    parts, stride = parts[::2], 2 * stride
+        return Chunk.joined(parts) if len(parts) > 1 else first
+
+    def _prepare(self, sample: Sample) -> Converter:
+        table, rows, known = sample.table, sample.rows, self.known
         earlier = self.clock if self._started and not table.corrects else None
-        columns = ColumnRoles(table, first, self.options)
-        if self.options.stamps_arrival:
-            clock: LogClock = ArrivalClock(
-                lambda lines: table.arrivals.of(lines) if table.arrivals else lines
-            )
-        else:
-            clock = resolving(partial(columns.choose_clock, earlier), first, look)
+        known.keys = None if table.corrects else known.keys
+        found = resolving(partial(describe, sample, known, earlier), rows, self._look)
+        clock, values = found.clock, found.values
         if earlier and (clock.calendar != earlier.calendar or bool(clock.columns) != bool(earlier.columns)):
-            raise LogError(
-                f"its time is {clock.description}, but the log before it has {earlier.description}"
-            )
-        clock.count = self.clock.count if self._started else self.clock_count
-        if isinstance(clock, DateClock):
-            clock.stamps.order = clock.stamps.order or self.date_order
-        resolving(partial(columns.admit, first), first, look)
-        if columns.awaited and not self.live and not earlier:  # a mistyped name is refused before any output
-            for chunk in itertools.takewhile(lambda _: columns.awaited, self._whole.scan()):
-                columns.admit(chunk)
-            columns.check_named()
-        times, zoned = resolving(partial(clock.read, first.head(SAMPLE_ROWS), trial=True), first, look)
-        if not earlier:
-            self.kind = table.kind
-            self.zoned = zoned is not None and bool(self.local_time or zoned[readable(times)].mean() > 0.5)
-            if key := columns.likely_key(clock, times):
-                names = "seems to name" if table.patient else "may name"
-                self._note(
-                    f"{key} {names} several sensors, now smoothed as one; split them with --by {key!r}"
-                )
+            raise LogError(f"its time is {clock.description}, but the log before it has {earlier.description}")
+        clock.count, known.keys = known.clock_count, found.keys
+        if clock.dates:
+            clock.dates.order = clock.dates.order or known.date_order
+        if values.awaited and not self.live and not earlier:  # a mistyped name is refused before any output
+            for chunk in itertools.takewhile(lambda _: values.awaited, self._whole.scan()):
+                values.admit(chunk)
+            values.check_named()
+        if earlier:
+            found.form, found.bearings = self.description.form, found.bearings | self.description.bearings
+        else:
+            times, zoned = clock.read(rows.part(slice(2000)), trial=True)
+            self.zoned = zoned is not None and bool(self.local_time or 2 * zoned.sum() > readable(times).sum())
         if self._same_columns:
-            self._fix_columns(columns, table, first, look)
-        self.clock, self.columns, self._started = clock, columns, True
-        self.fixed = self.fixed and table.fixed
-        return Converter(table, columns, clock, self.local_time, self.zoned, look)
+            self._fix_columns(values, table, rows)
+        self.description, self._started, self.fixed = found, True, self.fixed and table.fixed
+        sparse = not self._same_columns and (table.sparse or (table.by_topic and bool(found.keys)))
+        return Converter(table, found, self.remarks, self.local_time, self.zoned, sparse, self.live)
 
-    def _fix_columns(
-        self, columns: ColumnRoles, table: SourceTable, first: Chunk, look: Callable[[], Iterator[Chunk]]
-    ) -> None:
+    def _in_order(self, chunks: Iterator[Chunk], source: Source) -> Iterator[Chunk]:
+        if (order := self.description.order) == "rising":
+            return chunks
+        state = "the newest row is first" if order == "falling" else "the rows are in no order"
+        if source.follow:
+            raise LogError(f"{state}, so it cannot be followed")
+        self._note(f"{state}, so they were taken in the order of their times", source)
+        whole = list(chunks)
+        if order == "falling":
+            return bottom_up(whole)
+        times = (resolving(partial(self.clock.read, one), one, self._look)[0] for one in filter(len, whole))
+        return by_time(whole, np.concatenate(list(times)))
+
+    def _fix_columns(self, values: ValueColumns, table: SourceTable, rows: Chunk) -> None:
         """Find every column now, since a table that is being written cannot gain one."""
-        table.sparse = False
-        if self.all_columns:
-            columns.fix(self.all_columns, list(self.columns.values), first, self._note)
-            return
-        if not table.fixed or len(self.sources) > 1 or columns.undecided:
+        if not self.all_columns and (not table.fixed or len(self.sources) > 1 or values.undecided):
             for chunk in filter(len, self.scan()):
-                chunk = respelt(chunk, columns.names, table)
-                resolving(partial(columns.admit, chunk), chunk, look)
-        self.all_columns = columns.names.copy()
-        columns.fix(self.all_columns, list(columns.values), first, self._note)
+                resolving(partial(values.admit, respelt(chunk, values.names, table)), chunk, self._look)
+        kept = list(self.values if self.all_columns else values)
+        self.all_columns = self.all_columns or values.names.copy()
+        values.fix(self.all_columns, kept, rows, self._note)
 
     def _look(self, current: Chunk) -> Iterator[Chunk]:
         """The chunks that may settle an ambiguity: whole files, and what of a pipe can be waited for."""
         yield current
         yield from self._whole.scan()
-        yield from self._chunks.peek()
+        yield from self._chunks.peek(128, 2)
 
     def _sort_by_first_time(self) -> None:
         """A shell lists log.10 before log.2, and rotated logs newest first."""
-        firsts = [self._first_time(source) for source in self.sources]
-        if None not in firsts:
-            ordered = [
-                source
-                for _, source in sorted(zip(firsts, self.sources, strict=True), key=lambda pair: pair[0] or 0)
-            ]
-            if ordered != self.sources:
-                self._note("the files were taken in the order of their times")
-            self.sources = ordered
+        firsts = {source: self._first_time(source) for source in self.sources}
+        ordered = self.sources if None in firsts.values() else sorted(firsts, key=lambda one: firsts[one] or 0)
+        if ordered != self.sources:
+            self._note("the files were taken in the order of their times")
+        self.sources = ordered
 
     def _first_time(self, source: Source) -> int | None:
         alone = Reader([source.name], self.options, whole=self)
-        alone.date_order = self.date_order
+        alone.known.date_order = self.known.date_order
         try:
             first = next(iter(alone)).times[0]
         except (LogError, StopIteration):
             return None  # reading it in earnest will say why
-        self.date_order = alone.clock.date_order or self.date_order
+        self.known.date_order = alone.known.date_order or self.known.date_order
         return int(first) if alone.clock.calendar else None

@@ -1,16 +1,59 @@
 """Rows of several columns as single readings, each of a named stream."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from streamkern.logs.cells.clocks import Times
+from streamkern.logs.cells.numbers import Floats
+from streamkern.logs.cells.stamps import Ints
+from streamkern.logs.cells.text import as_text, unquoted
+from streamkern.logs.formats.table import Chunk
 from streamkern.logs.options import MAX_STREAMS, LogError
-from streamkern.logs.rows import Rows
 
 BATCH_READINGS = 1 << 17
 _MANY_STREAMS = 2000  # their smoothers leave less memory for batches
+
+
+@dataclass
+class Rows:
+    """Rows that have a time. Row i belongs to `keys[key_codes[i]]`; in a log without keys, that is ""."""
+
+    cells: Chunk
+    times: Times
+    keys: list[str]
+    key_codes: Ints
+    values: dict[str, Floats]
+    sparse: bool
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def take(self, rows: slice | Ints) -> "Rows":
+        cells = self.cells.part(rows) if isinstance(rows, slice) else self.cells.take(rows)
+        values = {name: column[rows] for name, column in self.values.items()}
+        return Rows(cells, self.times[rows], self.keys, self.key_codes[rows], values, self.sparse)
+
+
+def keys_of(chunk: Chunk, by: list[str]) -> tuple[list[str], Ints]:
+    if not by:
+        return [""], np.zeros(len(chunk), np.int64)
+    parts = [as_text(chunk[name]).fill_null("") for name in by]
+    joined = parts[0] if len(by) == 1 else pc.binary_join_element_wise(*map(pc.utf8_trim_whitespace, parts), "/")
+    encoded = joined.dictionary_encode()
+    cells = (unicodedata.normalize("NFC", unquoted(cell)) for cell in encoded.dictionary.to_pylist())
+    codes: dict[str, int] = {}
+    tidy = [codes.setdefault(cell or "(blank)", len(codes)) for cell in cells]
+    return list(codes), np.array(tidy, np.int64)[encoded.indices.to_numpy()]
+
+
+def stream_name(key: str, column: str) -> str:
+    return f"{key}/{column}" if key else column
 
 
 class Readings(NamedTuple):
@@ -54,9 +97,8 @@ class StreamNames:
             kept = given.ravel()
         else:
             occurs[np.bincount(rows.key_codes, minlength=len(rows.keys)) > 0] = True
-        prefixes = [key and key + "/" for key in rows.keys]
         table[occurs] = [
-            self.code(prefixes[key] + columns[n], columns[n]) for key, n in np.argwhere(occurs).tolist()
+            self.code(stream_name(rows.keys[key], columns[n]), columns[n]) for key, n in np.argwhere(occurs).tolist()
         ]
         codes, times = table[rows.key_codes].ravel()[kept], np.repeat(rows.times, len(columns))[kept]
         values = np.column_stack(list(rows.values.values())).ravel()[kept]
@@ -69,8 +111,8 @@ def in_batches(all_rows: Iterable[Rows]) -> Iterator[Rows]:
         if rows.values:
             crowded = len(rows.keys) * len(rows.values) > _MANY_STREAMS
             parts = -(-len(rows) * len(rows.values) // (BATCH_READINGS // 2 if crowded else BATCH_READINGS))
-            size = -(-len(rows) // parts)
-            yield from (rows[start : start + size] for start in range(0, len(rows), size))
+            size = -(-len(rows) // parts) if parts else 1
+            yield from (rows.take(slice(start, start + size)) for start in range(0, len(rows) or 1, size))
 
 
 def by_stream(codes: NDArray[np.int64]) -> Iterator[tuple[int, NDArray[np.int64]]]:

@@ -1,7 +1,8 @@
 """Turns chunks of cells into rows of times and values."""
 
+import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
@@ -10,53 +11,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamkern.logs.cells.ambiguity import Ambiguity
-from streamkern.logs.cells.clocks import LogClock, Times, readable
+from streamkern.logs.cells.clocks import Times, readable
 from streamkern.logs.cells.numbers import Floats
 from streamkern.logs.cells.stamps import Ints, Mask
-from streamkern.logs.cells.text import as_text, trimmed, unquoted
-from streamkern.logs.cells.zones import LocalTime
-from streamkern.logs.columns import ColumnRoles
+from streamkern.logs.cells.text import trimmed
+from streamkern.logs.cells.zones import LocalTime, end_of_summer_time
 from streamkern.logs.formats.table import Chunk, SourceTable, Unread, excerpt
+from streamkern.logs.inference.description import Description
 from streamkern.logs.names import counted
-from streamkern.logs.options import LogError
+from streamkern.logs.options import MAX_STREAMS, LogError
+from streamkern.logs.readings import Rows, keys_of
 
 T = TypeVar("T")
+Scan = Callable[[Chunk], Iterable[Chunk]]  # gives this chunk, and then the rest of the log
 NAMED_PROBLEMS = 5
-_LIKELY_CODES = {-99999, -9999, -7999, -6999, -999.99, -999.9, -999, -99.9, 999.9, 6999, 9999, 9999.9, 99999}
-
-
-@dataclass
-class Rows:
-    """Rows that have a time. Row i belongs to `keys[key_codes[i]]`; without `--by` the one key is ""."""
-
-    cells: Chunk
-    times: Times
-    keys: list[str]
-    key_codes: Ints
-    values: dict[str, Floats]
-    sparse: bool
-
-    def __len__(self) -> int:
-        return len(self.times)
-
-    def __getitem__(self, part: slice) -> "Rows":
-        cells = Chunk(
-            {name: column[part] for name, column in self.cells.columns.items()}, self.cells.lines[part]
-        )
-        values = {name: column[part] for name, column in self.values.items()}
-        return Rows(cells, self.times[part], self.keys, self.key_codes[part], values, self.sparse)
-
-    def likely_codes(self) -> list[str]:
-        """Hints about values that look like a logger's code for no reading."""
-        hints = []
-        for name, values in self.values.items():
-            finite = values[np.isfinite(values)]
-            for code in {finite.min(initial=0), finite.max(initial=0)} & _LIKELY_CODES:
-                if (np.abs(finite[finite != code]) < abs(code) / 2).all():
-                    hints.append(
-                        f"hint: {name} has {code:g}; if that means no reading, give --missing {code:g}"
-                    )
-        return hints
 
 
 class Problems:
@@ -77,29 +45,37 @@ class Problems:
         return [heading, *(f"  {problem}" for problem in self.first)] if self.count else []
 
 
-def resolving(work: Callable[[], T], chunk: Chunk, scan: Callable[[], Iterable[Chunk]]) -> T:
+class Remarks:
+    """What there is to say of a log besides its description."""
+
+    def __init__(self) -> None:
+        self.unread, self.bad_cells, self.notes = Problems(), Problems(), list[str]()
+        self._keys: set[str] = set()
+        self._first_alike: dict[str, str] = {}
+
+    def note(self, text: str) -> None:
+        self.notes += [text] * (text not in self.notes)
+
+    def note_keys(self, keys: list[str]) -> None:
+        for key in keys if len(self._keys) < MAX_STREAMS and not self._keys.issuperset(keys) else ():
+            first = self._first_alike.setdefault(re.sub(r"[\s_]|[.,;:!]+$", "", key.casefold()), key)
+            if first != key and len(self.notes) < 4 * NAMED_PROBLEMS:
+                self.note(f"the keys {first!r} and {key!r} look alike, and have a stream each")
+        self._keys.update(keys[: MAX_STREAMS - len(self._keys)])
+
+    def lines(self) -> list[str]:
+        lost = self.unread.report("line", "not read")
+        return lost + self.bad_cells.report("cell", "not a number, so taken as missing") + self.notes
+
+
+def resolving(work: Callable[[], T], chunk: Chunk, scan: Scan) -> T:
     """Do the work; where a cell is ambiguous, look through the log and do it again."""
     while True:
         try:
             return work()
         except Ambiguity as ambiguity:
-            if not ambiguity.settle(scan()):
+            if not ambiguity.settle(scan(chunk)):
                 raise LogError(f"line {chunk.lines[ambiguity.row]}: {ambiguity}") from None
-
-
-def keys_of(chunk: Chunk, by: list[str]) -> tuple[list[str], Ints]:
-    if not by:
-        return [""], np.zeros(len(chunk), np.int64)
-    parts = [as_text(chunk[name]).fill_null("") for name in by]
-    joined = (
-        parts[0] if len(by) == 1 else pc.binary_join_element_wise(*map(pc.utf8_trim_whitespace, parts), "/")
-    )
-    encoded = joined.dictionary_encode()
-    codes: dict[str, int] = {}
-    tidy = [
-        codes.setdefault(unquoted(cell) or "(blank)", len(codes)) for cell in encoded.dictionary.to_pylist()
-    ]
-    return list(codes), np.array(tidy, np.int64)[encoded.indices.to_numpy()]
 
 
 @dataclass
@@ -107,29 +83,30 @@ class Converter:
     """Converts the chunks of one table."""
 
     table: SourceTable
-    columns: ColumnRoles
-    clock: LogClock
+    description: Description
+    remarks: Remarks
     local_time: LocalTime | None
     zoned: bool
-    scan: Callable[[], Iterable[Chunk]]
+    sparse: bool
+    live: bool
+    _latest: Times = field(default_factory=lambda: np.empty(0, np.int64))
 
-    def convert(self, chunk: Chunk, place: str, unread: Problems, bad_cells: Problems) -> Rows:
-        self.columns.admit(chunk)
-        read = {
-            name: resolving(partial(column.read, chunk), chunk, self.scan)
-            for name, column in self.columns.values.items()
-        }
+    def convert(self, chunk: Chunk, place: str, scan: Scan) -> Rows:
+        columns = self.description.values
+        columns.admit(chunk)
+        read = {name: resolving(partial(column.read, chunk), chunk, scan) for name, column in columns.items()}
         values = {name: found for name, (found, _) in read.items()}
         bad = {name: rows for name, (_, rows) in read.items() if len(rows)}
         filler, talk = self._not_readings(chunk, values, bad)
         rows = np.flatnonzero(~(filler | talk))
         cells = chunk if len(rows) == len(chunk) else chunk.take(rows)
-        keys, key_codes = keys_of(cells, self.columns.by)
-        times, timed = resolving(lambda: self._times(cells, keys, key_codes), cells, self.scan)
+        keys, key_codes = keys_of(cells, self.description.keys)
+        self.remarks.note_keys(keys)
+        times, timed = resolving(lambda: self._times(cells, keys, key_codes), cells, scan)
 
         lost = np.concatenate([rows[~timed], np.flatnonzero(talk)])
         reasons = [self._reason(chunk, row) for row in lost[:NAMED_PROBLEMS].tolist()]
-        unread.add(place, chunk.unread + reasons, len(chunk.unread) + len(lost))
+        self.remarks.unread.add(place, chunk.unread + reasons, len(chunk.unread) + len(lost))
         if len(lost) or len(rows) < len(chunk):
             rows, times, key_codes = rows[timed], times[timed], key_codes[timed]
             cells, values = chunk.take(rows), {name: column[rows] for name, column in values.items()}
@@ -139,8 +116,8 @@ class Converter:
                 Unread(chunk.lines[row], f"{_cell(chunk, name, row)} in {name}")
                 for row in faulty[:NAMED_PROBLEMS]
             )
-            bad_cells.add(place, named, len(faulty))
-        return Rows(cells, times, keys, key_codes, values, self.table.sparse)
+            self.remarks.bad_cells.add(place, named, len(faulty))
+        return Rows(cells, times, keys, key_codes, values, self.sparse)
 
     def _not_readings(
         self, chunk: Chunk, values: dict[str, Floats], bad: dict[str, Ints]
@@ -156,7 +133,7 @@ class Converter:
                 blank = pc.is_in(trimmed(cells.take(rows)), pa.array(["", name]))
                 rows = rows[blank.to_numpy(zero_copy_only=False)]
             filler[rows] = True
-        if not self.clock.columns and not self.table.named:
+        if not self.description.clock.columns and not self.table.named:
             for faulty in bad.values():
                 talk[faulty] = empty[faulty]
         return filler, talk & ~filler
@@ -164,7 +141,7 @@ class Converter:
     def _times(self, chunk: Chunk, keys: list[str], key_codes: Ints) -> tuple[Times, Mask]:
         if not len(chunk):
             return np.empty(0, np.int64), np.empty(0, bool)
-        times, zoned = self.clock.read(chunk)
+        times, zoned = self.description.clock.read(chunk)
         timed = readable(times)
         if zoned is None:
             return times, timed
@@ -178,18 +155,26 @@ class Converter:
                 raise
             return placed, timed
         odd = timed & (zoned != self.zoned)
+        if not self.zoned:
+            self._check_summer_time(times[timed], np.flatnonzero(timed))
         if odd.sum() > max(1, len(chunk) // 1000):  # one here and there is a torn line
-            raise Ambiguity(
-                int(np.argmax(odd)), "some times have a zone and some none; give --tz", lambda _: False
-            )
+            raise Ambiguity(int(np.argmax(odd)), "some times have a zone and some none; give --tz")
         return times, timed & ~odd
 
+    def _check_summer_time(self, times: Times, rows: Ints) -> None:
+        before, self._latest = self._latest, times[-1:].copy()
+        if (place := end_of_summer_time(np.concatenate([before, times]))) is not None:
+            question = "the clock goes back as if summer time ended; give --tz, such as --tz Europe/Berlin"
+            if not self.live:
+                raise Ambiguity(int(rows[place - len(before)]), question)
+            self.remarks.note(question)  # ending the run would lose more
+
     def _reason(self, chunk: Chunk, row: int) -> Unread:
-        if self.clock.columns:
+        if self.description.clock.columns:
             return Unread(
-                chunk.lines[row], f"cannot read the time {_cell(chunk, self.clock.columns[0], row)}"
+                chunk.lines[row], f"cannot read the time {_cell(chunk, self.description.clock.columns[0], row)}"
             )
-        return Unread(chunk.lines[row], f"no number in {_cell(chunk, next(iter(self.columns.values)), row)}")
+        return Unread(chunk.lines[row], f"no number in {_cell(chunk, next(iter(self.description.values)), row)}")
 
 
 def _cell(chunk: Chunk, name: str, row: int) -> str:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from streamkern.logs.cells.ambiguity import Ambiguity
+from streamkern.logs.cells.codes import CodeFinder, without
 from streamkern.logs.cells.text import MISSING_WORDS, filled, match_number, plain, trimmed
 from streamkern.logs.formats.table import Chunk, excerpt
 from streamkern.logs.options import ReadOptions
@@ -54,7 +55,9 @@ def holds_numbers(cells: pa.Array) -> bool | None:
     telling = [cell for cell in sample if cell.lower() not in MISSING_WORDS]
     if not telling:
         return True if {"nan", "unavailable"} & {cell.lower() for cell in sample} else None
-    if pa.types.is_temporal(cells.type) or re.search(r"(?m)^0\d{7,}$", "\n".join(telling)):
+    if pa.types.is_temporal(cells.type) or (_are_lists(telling) and all("," in cell for cell in telling)):
+        return False
+    if re.search(r"(?m)^0\d{7,}$", "\n".join(telling)):
         return False  # long digits that start with 0 name something
     if not re.search(r"[^-\d. ]", " ".join(telling)) and all(map(match_number, telling[:3])):
         return True
@@ -64,27 +67,45 @@ def holds_numbers(cells: pa.Array) -> bool | None:
     return mixed or 2 * max(units.values(), default=0) >= len(telling)
 
 
+def _are_lists(cells: Iterable[str]) -> bool:
+    """Whether cells such as 118,119,118 are several readings each, rather than millions."""
+    lists = [[*map(int, cell.split(","))] for cell in cells if re.fullmatch(r"\d{1,9}(,\d{1,9}){2,}", cell)]
+    return 2 * sum(max(items) <= 1.2 * min(items) for items in lists) > len(lists)
+
+
 class NumberColumn:
     """Reads one column. A unit written in its cells must be the same in all of them."""
 
-    def __init__(self, name: str, sample: Chunk, options: ReadOptions, log_mark: str | None = None) -> None:
+    def __init__(
+        self,
+        name: str,
+        sample: Chunk,
+        options: ReadOptions,
+        log_mark: str | None,
+        codes: dict[str, list[float]] | None = None,
+    ) -> None:
+        """`log_mark` is what the other columns use. `codes` has those found so far, by column."""
         self.name = name
         self._mark = options.decimal or decimal_mark([sample[name][:500]])
-        self._log_mark = log_mark  # what the other columns use
+        self._log_mark = log_mark
         units = Counter(found["unit"] for cell in filled(sample[name], 9) if (found := match_number(cell)))
         self.unit = units.most_common(1)[0][0] if units else None
         named = options.missing or _DEFAULT_MISSING
         self._missing_words = MISSING_WORDS | {word.strip().lower() for word in named}
-        codes = [float(word.replace(",", ".")) for word in named if re.match(_simple(".,"), word)]
-        self._missing_codes = {*codes, *(float(np.float32(code)) for code in codes if abs(code) < 3e38)}
+        given = [float(word.replace(",", ".")) for word in named if re.match(_simple(".,"), word)]
+        self._missing_codes = {*given, *(float(np.float32(code)) for code in given if abs(code) < 3e38)}
+        self._finder = None if options.missing or codes is None else CodeFinder(name, codes)
+
+    @property
+    def codes(self) -> list[float]:
+        """Those that its values have shown."""
+        return self._finder.found if self._finder else []
 
     def read(self, chunk: Chunk) -> tuple[Floats, Rows]:
         """The values, NaN where missing, and the rows whose cell could not be read."""
         values, unreadable = self.read_exactly(chunk)
-        for code in self._missing_codes:
-            if (hits := values == code).any():
-                values = np.where(hits, np.nan, values)
-        return values, unreadable
+        values = without(values, self._missing_codes)
+        return self._finder.cleaned(values) if self._finder else values, unreadable
 
     def read_exactly(self, chunk: Chunk) -> tuple[Floats, Rows]:
         """The same, without taking any number as a code for missing."""
@@ -106,9 +127,11 @@ class NumberColumn:
         others = text.take(rows).dictionary_encode()
         which = others.indices.to_numpy()
         numbers: list[float | None] = []
-        for cell in others.dictionary.to_pylist():
+        cells = list(map(plain, others.dictionary.to_pylist()))
+        lists = _are_lists(cells[:1000])
+        for cell in cells:
             try:
-                numbers.append(self._number(plain(cell)))
+                numbers.append(None if lists and cell.count(",") > 1 else self._number(cell))
             except _TwoReadings:
                 question = (
                     f"{excerpt(cell)} could have decimals or thousands; give --decimal , or --decimal ."

@@ -20,13 +20,13 @@ MISSING_WORDS = frozenset(
 )
 NUMBER = re.compile(
     r"(?P<sign>[-+]?)[$€£]?(?P<digits>\d{1,3}(?:[ ']\d{3})+(?:[.,]\d+)?|\d[\d.,]*(?<!,)|[.,]\d+)"
-    r"(?P<power>[eE][-+]?\d+)?\s?(?P<unit>(?:[^\W\d_]|[%°$€£\ufffd]|['*](?=[CF]))(?:[^\W\d_]|[%°/·]){0,7}[23]?)?"
+    r"(?P<power>[eE][-+]?\d+)?\s?(?P<unit>(?:[^\W\d_]|[%°$€£]|['*](?=[CF]))(?:[^\W\d_]|[%°/·]){0,7}[23]?)?"
 )
 _NEGATIVE = re.compile(r"\(([\d.,]*[.,]\d+)\)|([\d.,]+)-")  # as accountants write it
 _QUOTED = re.compile(r"""=?"([^"]*)"|'([^']*)'""")
 # A time that needs --time-format.
 _TIME_LIKE = re.compile(r"([A-Z][a-z]{2} +)?\d+([-/:T _]\d+)+:\d\d(:\d\d)?")
-_DIGITS = re.compile(r"\d*[.,]?\d*|\d{1,3}(,\d{3})+(\.\d*)?|\d{1,3}(\.\d{3})+(,\d*)?")
+_DIGITS = re.compile(r"\d*[.,]?\d*|\d{1,3}((,\d{3}){1,3}(\.\d*)?|(\.\d{3}){1,3}(,\d*)?)")
 
 
 class Kind(Enum):
@@ -63,8 +63,7 @@ def kind_of(cell: str) -> Kind:
         return Kind.MISSING
     if match_number(cell):
         return Kind.NUMBER
-    known = spelling_of(re.sub(r"\d", "0", cell[:80]))
-    return Kind.TIME if known or (len(cell) < 32 and _TIME_LIKE.fullmatch(cell)) else Kind.TEXT
+    return Kind.TIME if spelling_of(cell) or (len(cell) < 32 and _TIME_LIKE.fullmatch(cell)) else Kind.TEXT
 
 
 def as_text(cells: pa.Array) -> pa.Array:

@@ -2,12 +2,14 @@
 
 import re
 from collections import Counter
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, timedelta, timezone, tzinfo
+from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
+from numpy.typing import NDArray
 
-from streamkern.declarations.times import MINUTE, SECOND
+from streamkern.declarations.times import EPOCH, MINUTE, SECOND
 from streamkern.logs.cells.ambiguity import Ambiguity
 from streamkern.logs.cells.stamps import Ints
 from streamkern.logs.options import LogError
@@ -27,6 +29,16 @@ def zone_named(name: str) -> tzinfo:
         raise LogError(
             f"--tz takes a zone such as Europe/Berlin or an offset such as -04:00, not {name!r}"
         ) from None
+
+
+def end_of_summer_time(local: NDArray[Any]) -> int | None:
+    """Where times first go back by most of an hour, on a weekend night in either hemisphere's autumn."""
+    steps = np.diff(local)
+    for place in np.flatnonzero((steps <= -30 * MINUTE) & (steps >= -60 * MINUTE)).tolist():
+        moment = EPOCH + timedelta(microseconds=int(local[place + 1]) // 1000)
+        if moment.weekday() >= 5 and moment.month in (3, 4, 9, 10, 11) and moment.hour in (23, 0, 1, 2, 3):
+            return int(place + 1)
+    return None
 
 
 class LocalTime:
@@ -50,7 +62,7 @@ class LocalTime:
             elif local[row] % _QUARTER or len(set(self._around(local[row] // _QUARTER - 1))) > 1:
                 moment = np.datetime64(int(local[row]) // SECOND, "s")
                 question = f"{moment} was skipped in {self.zone}; give --tz a fixed offset such as +01:00"
-                raise Ambiguity(row, question, lambda _: False)
+                raise Ambiguity(row, question)
         return times
 
     def _in_doubled_hour(self, key: str, first: int, second: int) -> int:
@@ -67,8 +79,7 @@ class LocalTime:
         return [int(self._offsets(np.array([quarter]), fold)[0]) for fold in (0, 1)]
 
     def _offsets(self, quarters: Ints, fold: int) -> Ints:
-        epoch = datetime(1970, 1, 1)
-        moments = ((epoch + timedelta(minutes=15 * n)).replace(fold=fold) for n in quarters.tolist())
+        moments = ((EPOCH + timedelta(minutes=15 * n)).replace(fold=fold) for n in quarters.tolist())
         offsets = (self.zone.utcoffset(moment) or timedelta() for moment in moments)
         return np.array([int(offset.total_seconds()) * SECOND for offset in offsets], np.int64)
 

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from streamkern.logs.formats.header import header
-from streamkern.logs.formats.layout import column_kinds, first_row, is_comment
+from streamkern.logs.formats.header import find_header
+from streamkern.logs.formats.layout import Body, is_comment
 from streamkern.logs.formats.sources import Source
 from streamkern.logs.formats.table import CHUNK_ROWS, Chunk, SourceTable, unique_names
 from streamkern.logs.names import is_index_name, listed
-from streamkern.logs.options import MAX_DOCUMENT_BYTES, LogError, check_width
+from streamkern.logs.options import MAX_WORKBOOK_BYTES, LogError, ReadOptions, check_width
 
 PARQUET = b"PAR1"
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -61,26 +61,25 @@ def _simplified(cells: pa.Array) -> pa.Array:
     return cells.cast(pa.string()) if is_text else cells
 
 
-def workbook_table(file: Path | io.BytesIO, sheet: str | None) -> SourceTable:
-    """The named sheet, or the one with most rows of data."""
-    from python_calamine import CalamineError, CalamineWorkbook
+def workbook_table(file: Path | io.BytesIO, options: ReadOptions) -> SourceTable:
+    """The named sheet, or the visible one with most rows of data."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
+    sheet = options.sheet
     try:
         _check_unpacked_size(file)
         with file.open("rb") if isinstance(file, Path) else io.BytesIO(file.getvalue()) as content:
             book = CalamineWorkbook.from_filelike(content)
         if sheet is not None and sheet not in book.sheet_names:
             raise LogError(f"--sheet: there is no sheet {sheet!r}; the sheets are {listed(book.sheet_names)}")
-        sheets = [
-            book.get_sheet_by_name(name, load_merged_cells=False)
-            for name in ([sheet] if sheet else book.sheet_names)
-        ]
+        visible = [one.name for one in book.sheets_metadata if one.visible == SheetVisibleEnum.Visible]
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in ([sheet] if sheet else visible)]
     except (CalamineError, zipfile.BadZipFile) as error:
         raise LogError(f"not a spreadsheet that can be read; unpack a zip archive first ({error})") from None
     for one in sorted(sheets, key=lambda one: -one.height):
         check_width(one.width)
         kind = f"sheet {one.name}" + (f" of {len(sheets)} (see --sheet)" if len(sheets) > 1 else "")
-        if one.start and (table := _sheet_table(kind, one.to_python(), one.start[0] + 1)):
+        if one.start and (table := _sheet_table(kind, one.to_python(), one.start[0] + 1, options.header)):
             return table
     return SourceTable("spreadsheet", iter(()))
 
@@ -88,21 +87,23 @@ def workbook_table(file: Path | io.BytesIO, sheet: str | None) -> SourceTable:
 def _check_unpacked_size(file: Path | io.BytesIO) -> None:
     if zipfile.is_zipfile(file):
         with zipfile.ZipFile(file) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_DOCUMENT_BYTES:
+            if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
                 raise LogError(
-                    f"the workbook unpacks to over {MAX_DOCUMENT_BYTES >> 20} MB, which is the limit"
+                    f"the workbook unpacks to over {MAX_WORKBOOK_BYTES >> 20} MB, which is the limit"
                 )
 
 
-def _sheet_table(kind: str, rows: list[list[Any]], first_line: int) -> SourceTable | None:
+def _sheet_table(kind: str, rows: list[list[Any]], first_line: int, header: int | None) -> SourceTable | None:
+    skipped = max(0, (header or 0) - first_line)
+    rows, first_line = rows[skipped:], first_line + skipped
     head = [[_text(cell) for cell in row] for row in rows[:300]]
     head = [[""] if is_comment(row[0]) and not any(row[1:]) else row for row in head]
-    width, kinds = column_kinds([row for row in head if any(row)][-40:])
-    start = first_row(head, width, kinds)
-    if start is None:
+    body = Body.of([row for row in head if any(row)][-40:])
+    if (start := body.first_row(head, header)) is None:
         return None
-    names = header(head[:start], head[start], width)
-    columns = unique_names(names or (["value"] if width == 1 else [""] * width))
+    place, names = find_header(head[:start], head[start], body.width, header)
+    columns = unique_names(names or (["value"] if body.width == 1 else [""] * body.width))
+    kind += f", header in row {first_line + place}" if names else ", no header"
 
     def chunks() -> Iterator[Chunk]:
         for at in range(start, len(rows), CHUNK_ROWS):
@@ -110,7 +111,7 @@ def _sheet_table(kind: str, rows: list[list[Any]], first_line: int) -> SourceTab
             cells = dict(zip(columns, map(_column, zip(*some, strict=True)), strict=True))
             yield Chunk(cells, np.arange(len(some)) + first_line + at)
 
-    return SourceTable(kind, chunks(), named=names is not None, fixed=False, blank_rows=True)
+    return SourceTable(kind, chunks(), named=bool(names), fixed=False, held=True, blank_rows=True)
 
 
 def _column(cells: tuple[Any, ...]) -> pa.Array:

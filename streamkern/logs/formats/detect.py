@@ -5,7 +5,7 @@ import itertools
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 from streamkern.logs.cells.text import Kind, kind_of
 from streamkern.logs.formats import binary, documents, pairs, records
@@ -15,10 +15,11 @@ from streamkern.logs.formats.layout import SEPARATORS, TextLayout, find_layout, 
 from streamkern.logs.formats.lines import Arrivals, LineBlock, blocks
 from streamkern.logs.formats.sources import Piece, Source
 from streamkern.logs.formats.table import Chunk, SourceTable, Unread, excerpt
-from streamkern.logs.options import MAX_DOCUMENT_BYTES, LogError, ReadOptions
+from streamkern.logs.options import MAX_WORKBOOK_BYTES, LogError, ReadOptions
 
 _HEAD_LINES = 1000
 _HEAD_BYTES = 1 << 20
+_THIN_BYTES = 16 << 10
 _SETTLE_SECONDS = 0.1  # a pipe that is this quiet has given what it has
 _GUESS_SECONDS = 1.2  # and after this long, a single line must do
 _BUSY_SECONDS = 0.5
@@ -29,20 +30,23 @@ _MESSAGES = "JSON Lines behind a prefix"
 class _Form:
     kind: str
     layout: TextLayout | None = None
-    start: int = field(default=0, compare=False)
-    sure: bool = field(default=True, compare=False)
-    plausible: bool = field(default=True, compare=False)
+    start: int = 0
+    sure: bool = True
+    plausible: bool = True
 
 
-def tables(source: Source, options: ReadOptions, note: Callable[[str], None]) -> Iterator[SourceTable]:
-    """One table, or more if a followed file is rotated. Each must be read to its end before the next."""
+def tables(source: Source, options: ReadOptions, note: Callable[[str], None], *, thin: bool = False) -> Iterator[SourceTable]:
+    """One table, or more if a followed file is rotated. Each must be read to its end before the next.
+
+    With `thin`, long text gives only some lines of each block.
+    """
     for pieces in source.files(note):
         first = next(pieces)
         pieces = itertools.chain([first], pieces)
         if first.data.startswith((binary.PARQUET, *binary.WORKBOOKS)):
             yield _binary_table(source, first, pieces, options)
         else:
-            yield from _TextReader(source, pieces, options).tables()
+            yield from _TextReader(source, pieces, options, thin).tables()
 
 
 def _binary_table(source: Source, first: Piece, pieces: Iterator[Piece], options: ReadOptions) -> SourceTable:
@@ -54,29 +58,32 @@ def _binary_table(source: Source, first: Piece, pieces: Iterator[Piece], options
             file = file if content.read(4) == first.data[:4] else None  # else it was gzipped
     whole = file if file is not None and not source.live else _gathered(pieces)
     is_parquet = first.data.startswith(binary.PARQUET)
-    return binary.parquet_table(whole, source) if is_parquet else binary.workbook_table(whole, options.sheet)
+    return binary.parquet_table(whole, source) if is_parquet else binary.workbook_table(whole, options)
 
 
 def _gathered(pieces: Iterator[Piece]) -> io.BytesIO:
     whole = io.BytesIO()
     for piece in pieces:
-        if whole.write(piece.data) and whole.tell() > MAX_DOCUMENT_BYTES:
-            raise LogError(f"over {MAX_DOCUMENT_BYTES >> 20} MB of this format must come as a plain file")
+        if whole.write(piece.data) and whole.tell() > MAX_WORKBOOK_BYTES:
+            raise LogError(f"over {MAX_WORKBOOK_BYTES >> 20} MB of this format must come as a plain file")
     return whole
 
 
 class _TextReader:
-    def __init__(self, source: Source, pieces: Iterator[Piece], options: ReadOptions) -> None:
+    def __init__(self, source: Source, pieces: Iterator[Piece], options: ReadOptions, thin: bool) -> None:
+        self._thin = thin
         self._source = source
         self._options = options
         self._arrivals = Arrivals() if options.stamps_arrival else None
-        self._blocks = self._whole_lines(blocks(pieces, self._arrivals))
+        self._blocks = self._whole_lines(blocks(pieces, options.encoding, self._arrivals))
         self._misfits: LineBlock | None = None
         self._ended = False
         self._is_pipe = source.live and not source.follow
 
     def _whole_lines(self, all_blocks: Iterator[LineBlock]) -> Iterator[LineBlock]:
         for block in all_blocks:
+            if (skipped := (self._options.header or 0) - block.line) > 0:
+                block = block.after(min(skipped, block.count))
             if block.unfinished and self._source.stop.is_set():  # stopped in the middle of a line
                 block = LineBlock(
                     block.data[: block.data.rfind(b"\n", 0, -1) + 1], block.line, block.count - 1
@@ -84,7 +91,7 @@ class _TextReader:
             yield block
 
     def tables(self) -> Iterator[SourceTable]:
-        head: LineBlock | None = LineBlock(b"", 1, 0)
+        head: LineBlock | None = LineBlock(b"", self._options.header or 1, 0)
         corrects = False
         while head is not None:
             head, form = self._gather(head)
@@ -94,7 +101,8 @@ class _TextReader:
                 return
             self._misfits = None
             rest = self._blocks if form.sure else self._while_it_fits(form)
-            table = self._open(form, head, itertools.chain([head.after(form.start)], rest))
+            body: Iterator[LineBlock] = itertools.chain([head.after(form.start)], rest)
+            table = self._open(form, head, map(_thinned, body) if self._thin and form.kind != "JSON" else body)
             table.arrivals, table.corrects = self._arrivals, corrects
             table.patient = self._ended or head.count >= _HEAD_LINES
             yield table
@@ -113,14 +121,14 @@ class _TextReader:
                 if judged != head.count:
                     form, judged = self._form(head, ended=False), head.count
                 if form and (full or form.sure or (form.plausible and now - heard > _GUESS_SECONDS)):
-                    return head, _Form(form.kind, form.layout, form.start, sure=full or form.sure)
+                    return head, replace(form, sure=full or form.sure)
                 if full and not self._source.live:
                     return head, None
                 if head.count >= _HEAD_LINES and form is None:  # talk, with no readings yet
                     head, judged = head.after(head.count - 10), -1
         self._ended = True
         form = self._form(head, ended=True)
-        return head, form and _Form(form.kind, form.layout, form.start)
+        return head, form and replace(form, sure=True)
 
     def _while_it_fits(self, guess: _Form) -> Iterator[LineBlock]:
         """Pass blocks on, unless the next lines show that the guess was made from a banner or a torn line."""
@@ -163,36 +171,30 @@ class _TextReader:
         headed = layout.named and width > 1 and (layout.separator != " " or layout.purity > 0.7)
         plausible = headed or layout.purity > 0.5 or layout.rows > 2
         sure = headed or (plausible and layout.rows >= (2 if timed else 5))
-        kind = (
-            f"text with {SEPARATORS.get(layout.separator, repr(layout.separator))}"
-            if width > 1
-            else "one column"
-        )
-        torn = (
-            self._is_pipe
-            and not ended
-            and head.line + layout.start == 1
-            and head.count < _HEAD_LINES
-            and _is_torn(lines)
-        )
+        kind = f"text with {SEPARATORS.get(layout.separator, repr(layout.separator))}"
+        kind = kind if width > 1 else "one column"
+        at_top = self._is_pipe and not ended and head.line + layout.start == 1 and head.count < _HEAD_LINES
+        torn = at_top and _is_torn(lines)
         return _Form(kind, layout, layout.start + torn, sure, plausible)
 
     def _open(self, form: _Form, head: LineBlock, body: Iterable[LineBlock]) -> SourceTable:
         paths = (*self._options.time, *self._options.value, *self._options.by)
         if form.kind == "JSON":
-            return SourceTable(form.kind, documents.document_chunks(body, paths), fixed=False)
+            return SourceTable(form.kind, documents.document_chunks(body, paths), fixed=False, held=True)
         if form.kind in ("JSON Lines", _MESSAGES):
-            sparse = form.kind == _MESSAGES and bool(self._options.by)  # each topic has fields of its own
-            return SourceTable(form.kind, records.line_chunks(body, paths), fixed=False, sparse=sparse)
-        kind = form.kind + (f", data from line {head.line + form.start}" if form.start > 1 else "")
-        if form.layout is None:
-            return SourceTable(kind, _noting(head, form, pairs.pair_chunks(body)), fixed=False, sparse=True)
-        return SourceTable(
-            kind,
-            _noting(head, form, Delimited(form.layout).chunks(body)),
-            named=form.layout.named,
-            blank_rows=True,
-        )
+            return SourceTable(form.kind, records.line_chunks(body, paths), fixed=False, by_topic=form.kind == _MESSAGES)
+        layout, start = form.layout, f", data from line {head.line + form.start}" * (form.start > 1)
+        if layout is None:
+            chunks = _noting(head, form, pairs.pair_chunks(body))
+            return SourceTable(form.kind + start, chunks, fixed=False, sparse=True)
+        header = f", header on line {head.line + layout.header}" if layout.named else ", no header"
+        chunks = _noting(head, form, Delimited(layout).chunks(body))
+        return SourceTable(form.kind + header + start, chunks, named=layout.named, blank_rows=True)
+
+
+def _thinned(block: LineBlock) -> LineBlock:
+    data = block.data[: block.data.find(b"\n", _THIN_BYTES) + 1 or None]
+    return LineBlock(data, block.line, data.count(b"\n"))
 
 
 def _shape(form: _Form) -> tuple[str, int]:

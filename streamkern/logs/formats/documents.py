@@ -4,9 +4,11 @@ import itertools
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import orjson
 
 from streamkern.logs.cells.text import Kind, kind_of
 from streamkern.logs.formats.layout import is_comment
@@ -16,6 +18,7 @@ from streamkern.logs.formats.table import CHUNK_ROWS, Chunk, unique_names
 from streamkern.logs.names import is_time_name
 from streamkern.logs.options import MAX_DOCUMENT_BYTES, MAX_JSON_DEPTH, MAX_LINE_BYTES, LogError
 
+_BETWEEN_RECORDS = re.compile(rb"(?<=\})\s*,\s*(?=\{)")
 _LEAST_EPOCH = 6e8
 _MOST_NAMED_PARTS = 8  # more objects with a time each are records, not the parts of one
 
@@ -25,7 +28,7 @@ def is_document(lines: Sequence[str]) -> bool:
     lines = [line.strip() for line in lines if line.strip() and not is_comment(line)]
     if not lines or not re.match(r'\{\s*("|$)|\[\s*($|[\[{"\]]|-?[\d.]+\s*,)', lines[0]):
         return False
-    if len(lines[0]) > MAX_LINE_BYTES:
+    if len(lines[0]) > MAX_LINE_BYTES // 4:
         return True
     first = record_in(lines[0].encode())
     if first is None:
@@ -36,17 +39,42 @@ def is_document(lines: Sequence[str]) -> bool:
 
 def document_chunks(blocks: Iterable[LineBlock], paths: Sequence[str]) -> Iterator[Chunk]:
     """Records are numbered from 1, in place of lines."""
-    text = bytearray()
-    for block in blocks:
-        text += block.data
+    count = 1
+    for records in _record_lists(block.data for block in blocks):
+        for start in range(0, len(records), CHUNK_ROWS):
+            some = records[start : start + CHUNK_ROWS]
+            yield Chunk(columns_of(some, paths), np.arange(count, count := count + len(some)))
+
+
+def _record_lists(pieces: Iterator[bytes]) -> Iterator[list[Any]]:
+    """A long document's first array is parsed in parts, if it holds the records: cut anywhere else, it is invalid."""
+    text, in_parts = b"", False
+    for piece in pieces:
+        text += piece
+        if in_parts or (len(text) > MAX_DOCUMENT_BYTES // 4 and re.match(rb"[^\[]*\[\s*\{", text)):
+            start = text.find(b"[")
+            cuts = [cut.span() for cut in _BETWEEN_RECORDS.finditer(text, max(start, len(text) - 65_536))]
+            for end, after in cuts[:-20:-1]:
+                with suppress(json.JSONDecodeError):
+                    records = orjson.loads(text[start:end] + b"]")
+                    if in_parts or _rows_in(records) is records:
+                        text, in_parts = b"[" + text[after:], True
+                        yield records
+                    break
         if len(text) > MAX_DOCUMENT_BYTES:
             raise LogError(
-                f"the JSON document is over {MAX_DOCUMENT_BYTES >> 20} MB, the limit; use JSON Lines"
+                f"the JSON document is over {MAX_DOCUMENT_BYTES >> 20} MB, the limit for any but a plain "
+                "list of records; write it as JSON Lines"
             )
-    records = _rows_in(_document(bytes(text)))
-    for start in range(0, len(records), CHUNK_ROWS):
-        some = records[start : start + CHUNK_ROWS]
-        yield Chunk(columns_of(some, paths), np.arange(start + 1, start + 1 + len(some)))
+    if in_parts:
+        with suppress(json.JSONDecodeError):
+            rest = text.decode()
+            records, end = json.JSONDecoder().raw_decode(rest)
+            if re.search(r"\[\s*\{", rest[end:]):
+                raise LogError("the JSON document is too long to hold several lists; write it as JSON Lines")
+            yield records
+            return
+    yield _rows_in(_document(text))
 
 
 def _document(text: bytes) -> Any:

@@ -12,6 +12,7 @@ _FIELDS = rf"{_FIELD}(?:,{_FIELD})*+"
 _LINE_PROTOCOL = rf"(?!\d){_WORD}(?:(?:,{_WORD}={_WORD})++ {_FIELDS}(?: \d+)?| {_FIELDS} \d{{10,19}})"
 _NMEA = r"(?:[^$!]{0,40}[\s,;])?[$!][A-Z][A-Z\d]{3,},[^*]*+\*[\dA-Fa-f]{2}"
 _REFUSALS = {
+    r"<[?!/]?[A-Za-z].*>": "this is XML or HTML, such as a GPX track; convert it to CSV",
     _LINE_PROTOCOL: "this is InfluxDB line protocol; post it to `streamkern serve`, or export it as CSV",
     _NMEA: "these are NMEA sentences, whose fields need decoding; convert them to CSV, "
     "or give --separator , to take the fields as written",

@@ -1,4 +1,4 @@
-"""Finds the names of the columns among the rows above the data."""
+"""Finds the names of the columns: in the rows that sit right above the data."""
 
 import itertools
 import re
@@ -17,39 +17,57 @@ _UNIT = re.compile(
 )
 
 
-def header(above: Sequence[Row], first: Row, width: int, *, row_labels: bool = False) -> list[str] | None:
-    """The names of the columns: the fullest row above the data that is not a row of units."""
-    best, best_index, best_rank = None, 0, None
-    for index, row in enumerate(above):
-        cells = list(map(unquoted, row))
+def find_header(
+    above: Sequence[Row], first: Row, width: int, given: int | None, *, row_labels: bool = False
+) -> tuple[int, list[str]]:
+    """Its index, and the names; none if there is no header. One that was `given` is the first of the rows."""
+    if given is not None:
+        return 0, _widened([*map(unquoted, above[0])][:width], first, width, row_labels) if given else []
+    rows = {index: [*map(unquoted, above[index])] for index in range(max(0, len(above) - 30), len(above))}
+    ranks: dict[int, tuple[int, ...]] = {}
+    for index, cells in reversed(rows.items()):
         while len(cells) > width and not cells[-1]:
             cells.pop()
-        texts = {cell for cell in cells if kind_of(cell) is Kind.TEXT}
-        timed = any(map(is_time_name, texts))
-        numeric = any(kind_of(cell) in TYPED for cell in cells)
-        if (
-            not texts
-            or 2 * sum(kind_of(cell) is Kind.TIME for cell in cells) > len(cells)  # each channel's start
-            or (numeric and not (timed and len(cells) == width > 2))
-            or not names_columns(cells, first)
-        ):
-            continue
-        is_units = _is_units(cells)
-        is_full = len(cells) == width or (len(cells) == width + 1 and is_axis_name(cells[0]))
-        rank = (
-            is_full and width <= 2 * sum(map(bool, cells)),  # a padded title is not a full row
-            min(len(set(cells) - {""}) + timed, width),
-            not is_units,
-            timed,
-            index * (not is_units),
-        )
-        if best_rank is None or rank > best_rank:
-            best, best_index, best_rank = cells, index, rank
-    if best is None:
+        if rank := _rank(cells, first, width):
+            ranks[index] = (*rank, index * rank[2])
+        elif any(full and (named or timed) for full, _, named, timed, _ in ranks.values()):
+            break  # whatever stands above this line is not the header
+    if not ranks:
+        return 0, []
+    best = max(sorted(ranks), key=ranks.__getitem__)
+    if len(names := rows[best]) == width:
+        tiers = ([rows[n] for n in rows if n < best][::-1], [rows[n] for n in rows if n > best])
+        names = _with_tiers(names, *([*itertools.takewhile(lambda row: len(row) == width, one)] for one in tiers))
+    return best, _widened(names, first, width, row_labels)
+
+
+def _rank(cells: Row, first: Row, width: int) -> tuple[bool, int, bool, bool] | None:
+    """Whether the row is full, how many columns it tells apart, whether it is more than units, and has a time."""
+    kinds = [kind_of(cell) for cell in cells]
+    timed = any(kind is Kind.TEXT and is_time_name(cell) for kind, cell in zip(kinds, cells, strict=True))
+    numeric = any(kind in TYPED for kind in kinds) and not (timed and len(cells) == width > 2)
+    if numeric or Kind.TEXT not in kinds or 2 * kinds.count(Kind.TIME) > len(cells) or not names_columns(cells, first):
         return None
-    if len(best) == width:
-        best = _with_tiers(best, above[:best_index], above[best_index + 1 :])
-    return _widened(best, first, width, row_labels)
+    full = len(cells) == width or (len(cells) == width + 1 and (is_axis_name(cells[0]) or cells[-1] == "Comment"))
+    distinct = min(len({*cells} - {""}) + timed, width)
+    return full and width <= 2 * sum(map(bool, cells)), distinct, not _is_units(cells), timed
+
+
+def aligned(lines: Sequence[str], rows: Sequence[Row], width: int) -> list[Row]:
+    """In columns that are padded with spaces, a short row's words go to the columns that they stand over."""
+    placed, columns = list(rows), list[tuple[int, int]]()
+    for index, line in reversed(list(enumerate(lines))):
+        words = list(re.finditer(r"\S+", line))
+        if len(words) == width and (not columns or line.count("  ")):
+            columns = [word.span() for word in words]
+        elif columns and index < len(rows) and 2 * len(words) >= width - 2 and "  " in line.strip():
+            cells = [""] * width
+            for word in words:
+                overlaps = [min(end, word.end()) - max(start, word.start()) for start, end in columns]
+                cells[overlaps.index(max(overlaps))] += " " + word[0]
+            if len(words) <= 1.2 * sum(map(bool, cells)) and not re.search(r"[:=]", line):
+                placed[index] = cells
+    return placed
 
 
 def _is_units(cells: Row) -> bool:
@@ -57,34 +75,23 @@ def _is_units(cells: Row) -> bool:
 
 
 def _with_tiers(names: list[str], over: Sequence[Row], under: Sequence[Row]) -> list[str]:
-    """Join a header of several rows, where one row alone does not tell the columns apart."""
-    width = len(names)
-
-    def tiers(rows: Sequence[Row]) -> list[list[str]]:
-        full = itertools.takewhile(lambda row: len(row) == width, rows)
-        return [list(map(unquoted, row)) for row in full]
-
-    lowers = tiers(under)
-    if lowers and not (_repeats(names) or all(names[1:])):  # merged cells over the names
-        joined = _joined(_spread(names), lowers[0])
-        if not _repeats(joined) and all(lowers[0][1:]) and not _is_units(lowers[0]):
-            names = joined
-    if lowers and (repeated := _repeats(names)):
-        joined = _joined(
-            names, [low * (name in repeated) for name, low in zip(names, lowers[0], strict=True)]
-        )
-        names = joined if not _repeats(joined) else names
+    """Join a header of several rows. Both lists start next to the names."""
+    if under and not (_repeats(names) or all(names[1:])):  # merged cells over the names
+        joined = _joined(names, under[0])
+        names = joined if not _repeats(joined) and all(under[0][1:]) and not _is_units(under[0]) else names
+    if under and (repeated := _repeats(names)):
+        joined = _joined(names, [low * (name in repeated) for name, low in zip(names, under[0], strict=True)])
+        names = names if _repeats(joined) else joined
     joined = names
-    for upper in tiers(over[::-1]):
-        # A data frame leaves the corner over its index empty in each row of its header.
-        framed = joined is names and not (upper[0] or names[0]) and any(upper) and not _is_units(names)
-        if not (framed or _repeats(joined)):
+    for upper in over:
+        # A row with nothing over the times and something over the rest is part of the names.
+        filled = any(upper) if not names[0] else 2 * sum(map(bool, upper)) >= sum(not is_time_name(n) for n in names) + 1
+        if not (_repeats(joined) or (joined is names and not upper[0] and filled and not _is_units(names))):
             break
-        groups = [group * (not is_time_name(name)) for group, name in zip(_spread(upper), names, strict=True)]
-        joined = _joined(groups, joined)
-    names = names if _repeats(joined) else joined
-    if lowers and is_time_name(lowers[-1][0]) and not any(lowers[-1][1:]):  # the index's name, on its own row
-        names = [lowers[-1][0], *names[1:]]
+        joined = _joined([top * (not is_time_name(name)) for top, name in zip(upper, names, strict=True)], joined)
+    names = joined if len(_repeats(joined)) < max(1, len(_repeats(names))) else names
+    if under and is_time_name(under[-1][0]) and not any(under[-1][1:]):  # the index's name, on its own row
+        names = [under[-1][0], *names[1:]]
     return names
 
 
@@ -92,16 +99,13 @@ def _repeats(names: Row) -> set[str]:
     return {name for name, count in Counter(names).items() if name and count > 1}
 
 
-def _spread(groups: Row) -> list[str]:
-    """A merged cell has its text in the first of its columns."""
-    spread = list(groups)
-    for column in range(1, len(spread)):
-        spread[column] = spread[column] or spread[column - 1]
-    return spread
-
-
 def _joined(upper: Row, lower: Row) -> list[str]:
-    return [" ".join(filter(None, dict.fromkeys(pair))) for pair in zip(upper, lower, strict=True)]
+    """Where names would repeat, the upper cells are merged ones, with their text in the first column."""
+    plain, merged = (
+        [" ".join(filter(None, dict.fromkeys(pair))) for pair in zip(tops, lower, strict=True)]
+        for tops in (upper, itertools.accumulate(upper, lambda last, top: top or last))
+    )
+    return merged if len(_repeats(merged)) < len(_repeats(plain)) else plain
 
 
 def names_columns(cells: Row, first: Row) -> bool:
@@ -109,10 +113,10 @@ def names_columns(cells: Row, first: Row) -> bool:
     used = max((position for position, cell in enumerate(first, 1) if cell.strip()), default=0)
     if len(cells) == 1:
         prose = len(re.sub(r"[\[(].*[\])]", "", cells[0]).split()) > 2 or re.search(
-            r"[.!:=*]$|: |\d\.\d|\ufffd", cells[0]
+            r"[.!:=*]$|: |\d\.\d|\\x", cells[0]
         )
         return used == 1 and not prose and not _BANNER.search(cells[0])
-    if any(re.search(r":0x|\.\.\.|\ufffd{2}", cell) for cell in cells):
+    if any(re.search(r":0x|\.\.\.|\\x\w\w", cell) for cell in cells):
         return False
     timed = any(map(is_time_name, cells))
     if not timed and _BANNER.search(" ".join(cells)):

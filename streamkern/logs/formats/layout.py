@@ -4,10 +4,10 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from streamkern.logs.cells.text import Kind, kind_of
-from streamkern.logs.formats.header import TYPED, Row, header, names_columns
+from streamkern.logs.formats.header import TYPED, Row, aligned, find_header, names_columns
 from streamkern.logs.formats.prefixes import MARKED_STAMP, as_first_field, marked
 from streamkern.logs.formats.table import unique_names, unnamed
 from streamkern.logs.names import is_axis_name, is_time_name
@@ -16,20 +16,71 @@ from streamkern.logs.options import LogError, ReadOptions, check_width
 COMMENT_MARKS = ("#", "//", "%")
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 _WRAPPED = re.compile(r'(?m)^"((?:[^"\n]++|"")*+)"[,;]*$')
-_BODY_ROWS = 40
+_BODY_ROWS, _HEAD_ROWS = 40, 100
 
 
-@dataclass(frozen=True)
-class TextLayout:
+class TextLayout(NamedTuple):
     names: tuple[str, ...]
-    separator: str = ","
+    separator: str
+    named: bool
+    header: int  # the index of the header's line
+    start: int  # and of the first line of data
+    above: frozenset[str]  # lines that a restart may repeat
+    rows: int  # how many lines were seen to fit
+    purity: float  # the share of their text that is numbers and times
     wrapped: bool = False  # each whole line is quoted, by a spreadsheet that expected another separator
     spaced_stamps: bool = False  # a time and a space stand before each row
-    named: bool = field(default=False, compare=False)
-    start: int = field(default=0, compare=False)  # the index of the first line of data
-    above: frozenset[str] = field(default=frozenset(), compare=False)  # lines that a restart may repeat
-    rows: int = field(default=0, compare=False)  # how many lines were seen to fit
-    purity: float = field(default=0, compare=False)  # the share of their text that is numbers and times
+
+
+class Body(NamedTuple):
+    """The usual width of the rows of data, and which of their columns are numbers or times."""
+
+    width: int
+    kinds: dict[int, Kind]
+
+    @classmethod
+    def of(cls, rows: Sequence[Row]) -> "Body":
+        data = [row for row in rows if any(kind_of(cell) in TYPED for cell in row[:64])]
+        if headers := [n for n, row in enumerate(rows[:-2]) if _is_header(row, len(rows[-1]))]:
+            data = [row for row in rows[headers[-1] :] if row in data] or data  # settings may stand above
+        widths = Counter(map(len, data))
+        width = max(widths, key=lambda one: (widths[one], one), default=0)  # of equals the wider: one may be torn
+        check_width(width)
+        kinds = {}
+        for column in range(min(width, 64)):
+            votes = Counter(kind_of(row[column]) for row in reversed(data) if len(row) == width)
+            del votes[Kind.MISSING]
+            if votes and (kind := votes.most_common(1)[0][0]) in TYPED:
+                kinds[column] = kind
+        return cls(width, kinds)
+
+    def fits(self, row: Row) -> bool:
+        """Whether a row is data: it has the time that the others have, or else starts as they do."""
+        width, kinds = self
+        found = {column: kind_of(row[column]) for column in kinds if column < len(row)}
+        if Kind.TIME in kinds.values():
+            return len(row) > min(1, width - 1) and any(found[n] is kinds[n] is Kind.TIME for n in found)
+        telling = [kind for kind in found.values() if kind is not Kind.MISSING]
+        if len(row) == width > 0 and not telling and row[0].strip().lower() in ("nan", "null", "unavailable"):
+            return True
+        extra = len(row) > width and any(kind_of(cell) in TYPED for cell in row[width:])
+        return len(row) >= width and not extra and telling[:1] == [Kind.NUMBER]
+
+    def first_row(self, rows: Sequence[Row], header: int | None) -> int | None:
+        """The index of the first row of data. A `header` that was given is the first of the rows."""
+        fitting = [index for index, row in enumerate(rows[:_HEAD_ROWS]) if index >= bool(header) and self.fits(row)]
+        if not fitting:
+            return next((index for index in range(_HEAD_ROWS, len(rows)) if self.fits(rows[index])), None)
+        start = fitting[0]
+        for index in range(start + 1, fitting[-1]) if header is None and self.width > 1 else ():
+            # Settings can look like data. Then a header follows, and they have labels or no header of their own.
+            if index > start and index not in fitting and _is_header(rows[index], self.width):
+                later = next(later for later in fitting if later > index)
+                labelled = kind_of(rows[start][0]) is Kind.TEXT and kind_of(rows[later][0]) is not Kind.TEXT
+                headed = any(_is_header(row, self.width) for row in rows[max(0, start - 4) : start])
+                timed = index < start + 30 and (any(map(is_time_name, rows[index])) or is_axis_name(rows[index][0]))
+                start = later if labelled or (timed and not headed) else start
+        return start
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -59,7 +110,7 @@ def find_layout(lines: Sequence[str], options: ReadOptions) -> TextLayout | None
     for separator in separators:
         present = any(separator in line for line in lines[-_BODY_ROWS:])
         if given or separator == ";" or present:
-            layout, score = _try(lines, separator)
+            layout, score = _try(lines, separator, options.header)
             score -= 0.001 * (not present)  # any separator can split off a line's stamp
             if separator == " " and best and best.named and len(best.names) > 1:
                 score /= 2  # spaces are as likely to lie inside cells
@@ -71,52 +122,44 @@ def find_layout(lines: Sequence[str], options: ReadOptions) -> TextLayout | None
         if not (best and best.named and len(best.names) < width) and (
             layout := find_layout(stamped, options)
         ):
-            return replace(layout, spaced_stamps=True)
+            return layout._replace(spaced_stamps=True)
     if best is None and (inner := unwrapped("\n".join(lines)).split("\n")) != list(lines):
-        return (layout := find_layout(inner, options)) and replace(layout, wrapped=True)
-    if best and not given:
+        return (layout := find_layout(inner, options)) and layout._replace(wrapped=True)
+    if best and not given and options.header is None:
         _refuse_split_decimals(best, lines)
     return best
 
 
-def _try(lines: Sequence[str], separator: str) -> tuple[TextLayout | None, float]:
-    def cells(line: str) -> Row:
-        return split(
-            line.lstrip(" #/%") if is_comment(line) and line.strip("#" + separator) else line, separator
-        )
-
-    body = [line for line in lines if line.strip(separator + ' "') and not is_comment(line)][-_BODY_ROWS:]
-    check_width(max((line.count(separator) for line in body if separator != " "), default=0))
-    split_body = [split(line, separator) for line in body]
-    width, kinds = column_kinds(split_body)
+def _try(lines: Sequence[str], separator: str, header: int | None) -> tuple[TextLayout | None, float]:
+    last = [line for line in lines if line.strip(separator + ' "') and not is_comment(line)][-_BODY_ROWS:]
+    check_width(max((line.count(separator) for line in last if separator != " "), default=0))
+    split_last = [split(line, separator) for line in last]
+    body = Body.of(split_last)
+    width = body.width
     rows = [[] if is_comment(line) else split(line, separator) for line in lines if width]
     talk = {n: row[1:] for n, row in enumerate(rows[:_BODY_ROWS]) if _is_stamped_talk(lines[n], separator)}
-    start = first_row([[] if n in talk else row for n, row in enumerate(rows)], width, kinds)
-    if start is None or (width == 1 and kinds[0] is Kind.TIME):
+    start = body.first_row([[] if n in talk else row for n, row in enumerate(rows)], header)
+    if start is None or (width == 1 and body.kinds[0] is Kind.TIME):
         return None, 0
     above = [
-        _best_split(lines[n], cells(lines[n]), width)
-        if n not in talk
-        else ["time", *talk[n]] * (len(talk[n]) == width - 1 and names_columns(talk[n], rows[start][1:]))
-        for n in range(max(0, start - 30), start)
+        ["time", *talk[n]] * (len(talk[n]) == width - 1 and names_columns(talk[n], rows[start][1:]))
+        if n in talk
+        else _header_cells(lines[n], separator, width)
+        for n in range(start)
     ]
+    if separator == " ":
+        above[-30:] = aligned(lines[max(0, start - 30) : start + 1], above[-30:], width)
     quoted = lines[start].lstrip().startswith('"') or separator in " \t"
-    names = header(above, rows[start], width, row_labels=quoted)
-    fitting = [row for row in split_body if _fits(row, width, kinds)]
+    place, names = find_header(above, rows[start], width, header, row_labels=quoted)
+    fitting = list(filter(body.fits, split_last))
     typed = sum(len(cell) for row in fitting for cell in row if kind_of(cell) in TYPED)
     purity = typed / max(1, sum(len(cell) for row in fitting for cell in row))
-    exact = names is not None and any(len(row) == width for row in above if len(row) > 1)
+    exact = bool(names) and len(above[place]) >= width
     bonus = 0 if width == 1 else (0.5 * exact + 0.05) * (0.5 if separator == " " else 1)
-    layout = TextLayout(
-        tuple(unique_names(names or (["value"] if width == 1 else [""] * width))),
-        separator,
-        named=names is not None,
-        start=start,
-        above=frozenset(line for line in lines[:start] if names),
-        rows=len(fitting),
-        purity=purity,
-    )
-    return layout, len(fitting) / len(body) * (purity + bonus)
+    columns = tuple(unique_names(names or (["value"] if width == 1 else [""] * width)))
+    repeatable = frozenset(lines[:start] if names else ())
+    layout = TextLayout(columns, separator, bool(names), place, start, repeatable, len(fitting), purity)
+    return layout, len(fitting) / len(last) * (purity + bonus)
 
 
 def _is_stamped_talk(line: str, separator: str) -> bool:
@@ -126,58 +169,14 @@ def _is_stamped_talk(line: str, separator: str) -> bool:
     return all(kind_of(cell) is Kind.TEXT for cell in split(line, separator)[1:])
 
 
-def column_kinds(body: Sequence[Row]) -> tuple[int, dict[int, Kind]]:
-    """The usual width of the rows that hold data, and which of their columns are numbers or times."""
-    data = [row for row in body if any(kind_of(cell) in TYPED for cell in row[:64])]
-    widths = Counter(map(len, data))
-    if not widths:
-        return 0, {}
-    width = max(widths, key=lambda width: (widths[width], width))  # of equals the wider: a line may be torn
-    check_width(width)
-    kinds = {}
-    for column in range(min(width, 64)):
-        votes = Counter(kind_of(row[column]) for row in reversed(data) if len(row) == width)
-        del votes[Kind.MISSING]
-        if votes and (kind := votes.most_common(1)[0][0]) in TYPED:
-            kinds[column] = kind
-    return width, kinds
-
-
-def _fits(row: Row, width: int, kinds: dict[int, Kind]) -> bool:
-    """Whether a row is data: it has the time that the others have, or else starts as they do."""
-    found = {column: kind_of(row[column]) for column in kinds if column < len(row)}
-    if Kind.TIME in kinds.values():
-        return len(row) > min(1, width - 1) and any(found[n] is kinds[n] is Kind.TIME for n in found)
-    telling = [kind for kind in found.values() if kind is not Kind.MISSING]
-    if len(row) == width and not telling and row[0].strip().lower() in ("nan", "null", "unavailable"):
-        return True
-    return len(row) >= width and not any(row[width:]) and bool(telling) and telling[0] is Kind.NUMBER
-
-
-def first_row(rows: Sequence[Row], width: int, kinds: dict[int, Kind]) -> int | None:
-    """The index of the first row of data."""
-    fits = (index for index, row in enumerate(rows) if _fits(row, width, kinds))
-    start = next(fits, None)
-    if start is None or width < 2:
-        return start
-    headed = any(_is_header(row, width) for row in rows[max(0, start - 4) : start])
-    # Details of the export can look like data; then a header follows them.
-    for index in range(start + 1, min(start + 30, len(rows))):
-        row = rows[index]
-        if _is_header(row, width) and (any(map(is_time_name, row)) or is_axis_name(row[0])):
-            later = next((later for later in fits if later > index), start)
-            labelled = kind_of(rows[start][0]) is Kind.TEXT and kind_of(rows[later][0]) is not Kind.TEXT
-            return later if labelled or not headed else start
-    return start
-
-
 def _is_header(row: Row, width: int) -> bool:
     return len(row) >= width and sum(kind_of(cell) is Kind.TEXT for cell in row) >= max(2, width - 1)
 
 
-def _best_split(line: str, cells: Row, width: int) -> Row:
-    """A header may be spaced differently from its rows."""
-    if len(cells) == width or '"' in line:
+def _header_cells(line: str, separator: str, width: int) -> Row:
+    """A header may be a comment, and may be spaced differently from its rows."""
+    cells = split(line.lstrip(" #/%") if is_comment(line) and line.strip("#" + separator) else line, separator)
+    if len(cells) == width or '"' in line or "=" in line:
         return cells
     line = line.strip().lstrip("#/% ")
     others = (re.split(pattern, line) for pattern in (r"\s{2,}|\t", r"\s+(?![\[(])", r"\s*[,;]\s*"))

@@ -6,16 +6,20 @@ import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
-import charset_normalizer
 import numpy as np
+from charset_normalizer import from_bytes
 from numpy.typing import NDArray
 
 from streamkern.logs.formats.sources import BLOCK_BYTES, Piece
 from streamkern.logs.options import MAX_DOCUMENT_BYTES, MAX_LINE_BYTES, LogError
 
 _NOT_TEXT = re.compile(rb"\x1b\[[0-9;]*[A-Za-z]|[\0\x1a]+|\xef\xbb\xbf")  # colours, padding, byte-order marks
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # by preference: almost any bytes are valid cp1252
+# Judging how much like prose the text looks would only mislead.
+_FIRST_VALID: dict[str, Any] = {"cp_isolation": ["utf_8", "utf_16", "cp1252"], "steps": 1, "chunk_size": 1, "threshold": 99}
+_BETWEEN_RECORDS = re.compile(rb'(?<=\}), ?(?=\{")')
+_KEEP, _END = "backslashreplace", -1
 _GATHER_SECONDS = 0.05
 
 
@@ -56,21 +60,24 @@ class Arrivals:
         return np.asarray(times[places])
 
 
-def blocks(pieces: Iterator[Piece], arrivals: Arrivals | None = None) -> Iterator[LineBlock]:
-    """Gather pieces into blocks. Only a JSON document may have a longer line than the limit."""
+def blocks(pieces: Iterator[Piece], encoding: str | None, arrivals: Arrivals | None) -> Iterator[LineBlock]:
+    """Gather pieces into blocks. A JSON document on one long line is broken between its records."""
     held: list[bytes] = []
     line, count, size, open_bytes, since = 1, 0, 0, 0, time.monotonic()
     limit = None
-    for data, arrived in _as_utf8(pieces):
+    for data, arrived in _tidied(_decoded(pieces, encoding)):
         if data:
             limit = limit or (MAX_DOCUMENT_BYTES if data.lstrip()[:1] in b"[{" else MAX_LINE_BYTES)
+            if limit == MAX_DOCUMENT_BYTES and open_bytes + len(data) >= BLOCK_BYTES and b"\n" not in data:
+                data = _BETWEEN_RECORDS.sub(b",\n", data, count=1)
             ends = int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10))
             if open_bytes + (data.find(b"\n") if ends else len(data)) > limit:
-                raise LogError(f"line {line + count} is longer than {limit >> 20} MB, which is the limit")
+                advice = "; write it as JSON Lines" * (limit == MAX_DOCUMENT_BYTES)
+                raise LogError(f"line {line + count} is longer than {limit >> 20} MB, the limit{advice}")
             open_bytes = len(data) - data.rfind(b"\n") - 1 + (0 if ends else open_bytes)
             held.append(data)
             count, size = count + ends, size + len(data)
-            limit = MAX_LINE_BYTES if line + count > 2 else limit
+            limit = MAX_LINE_BYTES if ends > 2 else limit
             if arrivals and ends:
                 arrivals.add(line + count - 1, arrived)
         if count and (not data or size >= BLOCK_BYTES or time.monotonic() - since > _GATHER_SECONDS):
@@ -86,24 +93,37 @@ def blocks(pieces: Iterator[Piece], arrivals: Arrivals | None = None) -> Iterato
         yield LineBlock(b"".join(held) + b"\n" * unfinished, line, count + unfinished, unfinished)
 
 
-def _as_utf8(pieces: Iterator[Piece]) -> Iterator[Piece]:
-    """Decode, and end every line in a plain newline."""
-    first = next(pieces, Piece(b""))
-    # A long first piece may end inside a character.
-    sample = (
-        first.data[: (first.data.rfind(b"\n") + 1) // 2 * 2 or None] if len(first.data) > 4096 else first.data
-    )
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1)
-    possible = {name for match in matches for name in match.could_be_from_charset}
-    decoder = codecs.getincrementaldecoder(min(possible, key=_ENCODINGS.index, default="utf_8"))("replace")
+def _decoded(pieces: Iterator[Piece], encoding: str | None) -> Iterator[Piece]:
+    """As UTF-8, which ASCII is already. A byte that the encoding lacks is written out, as \\xfc."""
+    decoder, held = None, b""
+    for raw, arrived in itertools.chain(pieces, [Piece(b"", _END)]):
+        data, held = held + raw, b""
+        if not decoder and (encoding or not data.isascii()):
+            end = len(data) if arrived == _END or data.endswith(b"\n") else _whole_characters(data)
+            if data[:end].isascii() and not encoding:
+                data, held = data[:end], data[end:]
+            else:
+                best = None if encoding else from_bytes(data[:end], **_FIRST_VALID).best()
+                decoder = codecs.getincrementaldecoder(best.encoding if best else encoding or "utf_8")(_KEEP)
+        if (data := decoder.decode(data, arrived == _END).encode() if decoder else data) or not (raw or arrived):
+            yield Piece(data, max(arrived, 0))
+
+
+def _whole_characters(data: bytes) -> int:
+    """How many bytes surely are, in any of the encodings."""
+    return next((end for end in range(len(data) // 2 * 2, 0, -2) if data[end - 1] < 128), 0)
+
+
+def _tidied(pieces: Iterator[Piece]) -> Iterator[Piece]:
+    """With a plain newline at the end of every line."""
     after_return = False
-    for raw, arrived in itertools.chain([first], pieces):
-        data = decoder.decode(raw).encode()
+    for data, arrived in pieces:
+        is_pause = not data
         if any(mark in data for mark in b"\0\x1a\x1b\xef"):
             data = _NOT_TEXT.sub(b"", data)
         if data:
             data, after_return = data.removeprefix(b"\n" * after_return), data.endswith(b"\r")
         if b"\r" in data:
             data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        if data or not raw:
+        if data or is_pause:
             yield Piece(data, arrived)

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from streamkern.logs.cells.spellings import ZONES
+from streamkern.logs.cells.calendars import zone_minutes
 from streamkern.logs.cells.text import Kind, kind_of
 
 _STAMP = r"(?:[-\d./]{8,10}[T ])?\d\d?:\d\d:\d\d(?:[.,]\d+)?+(?:Z|[-+]\d\d:?\d\d)?"
@@ -16,7 +16,7 @@ MARKED_STAMP = re.compile(
 _OFFSET_OR_DECIMAL_COMMA = r"-(?:0\d|1[0-2]:?[03]0\b)|-?\d+,\d+$"
 _SPACED_STAMP = re.compile(rf"(?m)^({_STAMP}) (?!{_OFFSET_OR_DECIMAL_COMMA})(?=-?[\d.]+[,;\t])")
 _AFTER_TIME = re.compile(r"[\])]?(?:\s*-?>\s*|:?[\s,;|]+(?:[-|] )?)|[\])]")
-_LAST_WORD = re.compile(r" ([A-Za-z]+)$")
+_LAST_WORD = re.compile(r" (?![ap]m$|mes?z$)([a-z]+)$")
 _UPTIME = re.compile(r"[A-Z] \((\d+)\) ")  # a log level, and the milliseconds since boot
 _LEVEL = re.compile(r"(?<![^\s\[])\[?(?:INFO|DEBUG) *\]?(?:[-:|\s]+|$)")
 _ZEROED = str.maketrans("123456789", "000000000")
@@ -52,9 +52,8 @@ def _time_span(shape: str) -> tuple[int, int, int]:
     start = len(shape) - len(shape.lstrip(" [("))
     for gap in reversed(list(_AFTER_TIME.finditer(shape, start))):
         stamp = shape[start : gap.start()]
-        word = _LAST_WORD.search(stamp)
-        if word and word[1].lower() not in (*ZONES, "am", "pm"):  # "left" is spelt like a zone
-            continue
         if kind_of(stamp) is Kind.TIME or re.fullmatch(r"0+(\.0+)?", stamp):
-            return start, gap.start(), gap.end()
+            word = _LAST_WORD.search(stamp.lower())
+            if not word or zone_minutes(word[1]) is not None:  # "left" is spelt like a zone
+                return start, gap.start(), gap.end()
     return 0, 0, 0

@@ -1,6 +1,6 @@
 """What every format is read into."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from streamkern.logs.cells.text import as_text
 from streamkern.logs.formats.lines import Arrivals
 
 CHUNK_ROWS = 1 << 16
@@ -35,8 +36,18 @@ class Chunk:
     def take(self, rows: NDArray[np.int64]) -> "Chunk":
         return Chunk({name: cells.take(rows) for name, cells in self.columns.items()}, self.lines[rows])
 
-    def head(self, count: int) -> "Chunk":
-        return Chunk({name: cells[:count] for name, cells in self.columns.items()}, self.lines[:count])
+    def part(self, rows: slice) -> "Chunk":
+        return Chunk({name: cells[rows] for name, cells in self.columns.items()}, self.lines[rows])
+
+    @classmethod
+    def joined(cls, chunks: Sequence["Chunk"]) -> "Chunk":
+        """A column whose type changes becomes text."""
+        columns = {}
+        for name in dict.fromkeys(name for chunk in chunks for name in chunk.columns):
+            parts = [chunk[name] for chunk in chunks]
+            alike = len({part.type for part in parts}) == 1
+            columns[name] = pa.concat_arrays(parts if alike else list(map(as_text, parts)))
+        return cls(columns, np.concatenate([chunk.lines for chunk in chunks]))
 
 
 def no_rows() -> Chunk:
@@ -52,6 +63,8 @@ class SourceTable:
     named: bool = True  # whether the log gave the columns' names
     fixed: bool = True  # whether every chunk has the same columns, of the same types
     sparse: bool = False  # whether a null cell is no reading at all, rather than a missing one
+    by_topic: bool = False  # whether that is so once the rows are split by their keys
+    held: bool = False  # whether all of it is in memory, so that reading it twice costs more than looking ahead
     blank_rows: bool = False  # whether a row of empty cells is only spacing
     patient: bool = True  # false if the first chunk is just what a live source had ready
     corrects: bool = False  # whether it replaces a guess made from the first live line

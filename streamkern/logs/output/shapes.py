@@ -12,7 +12,7 @@ from streamkern.declarations.estimates import COMPUTED, NUMBERS, STATUSES
 from streamkern.logs.cells.text import as_text
 from streamkern.logs.formats.table import unique_names
 from streamkern.logs.output.writers import Batch
-from streamkern.logs.rows import Rows
+from streamkern.logs.readings import Rows
 from streamkern.smoother.estimates import Estimates
 
 _STATUS_NAMES = pa.array([str(status) for status in STATUSES], pa.string())

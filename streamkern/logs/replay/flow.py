@@ -11,8 +11,8 @@ import numpy as np
 
 from streamkern.declarations.times import SECOND
 from streamkern.logs.reader import Reader
+from streamkern.logs.readings import Rows
 from streamkern.logs.replay.plan import clock_unit
-from streamkern.logs.rows import Rows
 
 T = TypeVar("T")
 _WAIT_SECONDS = 0.1  # short, so that a signal or a stop is seen at once
@@ -66,6 +66,9 @@ def paced(all_rows: Iterable[Rows], reader: Reader, speed: float) -> Iterator[Ro
     """Let each row out when the log's clock, run `speed` times as fast, reaches it."""
     due_last, time_last = 0.0, None
     for rows in all_rows:
+        if not len(rows):
+            yield rows
+            continue
         unit = 1 / SECOND if reader.clock.calendar else clock_unit(reader.clock, "--speed")
         if time_last is None:
             due_last, time_last = time.monotonic(), rows.times[0]
@@ -79,5 +82,5 @@ def paced(all_rows: Iterable[Rows], reader: Reader, speed: float) -> Iterator[Ro
                 return
             end = int(np.searchsorted(due, time.monotonic(), side="right"))
             if end > done:
-                yield rows[done:end]
+                yield rows.take(slice(done, end))
             done = end

@@ -35,4 +35,4 @@ class Forward:
 
     def summary(self) -> list[str]:
         sent = f"sent {counted(self._sent, 'reading')} of {counted(len(self._names.names), 'stream')}"
-        return [*self.reader.remarks(), sent]
+        return [*self.reader.remarks.lines(), sent]

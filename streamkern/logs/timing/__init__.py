@@ -1,1 +1,0 @@
-"""Finds the clock of a log from its first rows."""
