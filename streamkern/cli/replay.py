@@ -37,7 +37,7 @@ _PLANNED = ("output", "plot", "state", "wide", "every", "max_gap", "forecast", "
     "--time", multiple=True, metavar="COL", help="The time column; repeat to join several. Or: now."
 )
 @click.option("--value", multiple=True, metavar="COL", help="A column to smooth. Default: the numeric ones.")
-@click.option("--by", multiple=True, metavar="COL", help="The column that names each row's sensor.")
+@click.option("--by", multiple=True, metavar="COL", help="The columns that name each row's sensor, or none.")
 @partial(smoothing_options, leaving="missing")
 @click.option("--wide", is_flag=True, help="Keep the log's rows and columns, and add the estimates.")
 @click.option("--every", type=duration, metavar="D", help="Write a regular, gap-filled series.")
@@ -51,6 +51,8 @@ _PLANNED = ("output", "plot", "state", "wide", "every", "max_gap", "forecast", "
 @click.option("--tz", metavar="ZONE", help="Of local times: Europe/Berlin, or an offset such as -04:00.")
 @click.option("--separator", metavar="C", help="Between fields: a character, tab or space.")
 @click.option("--decimal", metavar=".|,", help="The decimal mark, which settles 1,234.")
+@click.option("--header", type=int, metavar="N", help="The line of the header, or 0 for none.")
+@click.option("--encoding", metavar="E", help="Of the text, such as cp1251.")
 @click.option("--sheet", metavar="NAME", help="Of a workbook. Default: the longest.")
 @click.option("--speed", type=float, metavar="X", help="Pace by the log's clock, X times as fast.")
 @click.option("--follow", is_flag=True, help="Keep reading as the file grows or is rotated.")
@@ -64,7 +66,8 @@ def replay(
 
     It reads delimited text, JSON, JSON Lines, Parquet, xlsx and gzip, and writes CSV to standard output
     unless -o is given. COL is a name, a dotted path in JSON, or a position from 1. D is a duration such
-    as 5min, or a number in the clock's unit. A smoothing option given as COL=VALUE holds for that column.
+    as 5min, or a number in the clock's unit. A smoothing option given as COL=VALUE holds for that column,
+    or for the streams that match a pattern.
     """
     if bool(logs) == sample:
         raise click.UsageError("name a LOG to read (- for standard input), or give --sample")
@@ -87,6 +90,9 @@ def replay(
                 raise click.ClickException(
                     "the output was closed early, so no plot or state was written"
                 ) from None
+        except MemoryError:
+            advice = "; give --lag a number" if "all" in plan.lags else ""
+            raise click.ClickException(f"there is not enough memory to hold this log{advice}") from None
 
 
 def _plan(logs: tuple[str, ...], smoothing: SmoothingOptions, options: dict[str, Any]) -> Plan:
@@ -96,8 +102,8 @@ def _plan(logs: tuple[str, ...], smoothing: SmoothingOptions, options: dict[str,
     planned = {name: options.pop(name) for name in _PLANNED}
     if planned["output"] == Path("-"):
         planned["output"] = None
-    by_column = {column: smoothing.settings(column) for column in smoothing.by_column}
-    return Plan(logs or [sample_log()], ReadOptions(**options), smoothing.settings(), by_column, **planned)
+    named = [column for column in smoothing.by_column if not set(column) & set("*?[")]
+    return Plan(logs or [sample_log()], ReadOptions(**options), smoothing.rules(), named, **planned)
 
 
 def _replay(plan: Plan) -> Replay:
@@ -125,7 +131,7 @@ def _run(job: Replay | Forward, *, to_terminal: bool) -> None:
 
         def on_batch() -> None:
             if reader.live and not told:  # its end may be days away
-                told.extend(reader.choices() + reader.notes)
+                told.extend(reader.choices() + reader.remarks.notes)
                 say(*told)
             advance(reader.progress or 0)
 
@@ -136,16 +142,21 @@ def _run(job: Replay | Forward, *, to_terminal: bool) -> None:
 
 @contextmanager
 def _ending_on_signals(stop: Callable[[], None] | None) -> Iterator[None]:
-    """Ctrl-C is how a live run ends, so the first one finishes it. Any other gives the run up."""
+    """A signal is how a live run ends, so the first one finishes it. Any other gives the run up."""
+    is_stopping = False
 
-    def handle(*_: object) -> None:
-        nonlocal stop
-        if stop is None:
+    def handle(number: int, _: object) -> None:
+        nonlocal is_stopping
+        if stop is None or (is_stopping and number != hang_up):  # a closed terminal may hang up twice
             raise KeyboardInterrupt
         stop()
-        stop = None
+        is_stopping = True
 
-    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    hang_up = getattr(signal, "SIGHUP", signal.SIGTERM)
+    numbers = {signal.SIGINT, signal.SIGTERM} | (
+        {hang_up} if signal.getsignal(hang_up) != signal.SIG_IGN else set()
+    )
+    before = {number: signal.signal(number, handle) for number in numbers}
     try:
         yield
     finally:

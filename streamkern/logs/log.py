@@ -60,19 +60,15 @@ class Log:
 
     def to_arrow(self) -> pa.Table:
         """One row a reading: `stream`, `time` and `value`, which is null where missing."""
-        names, codes, times, values = self._all()
+        names, codes, times, values = Readings.joined(list(self))
         stamps = pa.array(times, pa.timestamp("ns", "UTC") if self._reader.zoned else None)
         streams = pa.array(names, pa.string()).take(codes)
         return pa.table({"stream": streams, "time": stamps, "value": pa.array(values, mask=np.isnan(values))})
 
     def to_dict(self) -> dict[str, tuple[NDArray[np.generic], NDArray[np.float64]]]:
         """Each stream's times and values, ready for `streamkern.smooth`."""
-        names, codes, times, values = self._all()
+        names, codes, times, values = Readings.joined(list(self))
         return {names[code]: (times[rows], values[rows]) for code, rows in by_stream(codes)}
-
-    def _all(self) -> Readings:
-        names, codes, times, values = zip(*self, strict=True)
-        return Readings(names[-1], np.concatenate(codes), np.concatenate(times), np.concatenate(values))
 
 
 def read(path: PathLike | Sequence[PathLike], **options: Unpack[ReadKeywords]) -> Log:

@@ -50,6 +50,10 @@ _SENSORS = _set(
     "logger probe host hostname mac dev"
 )
 _PLACES = _set("id room location site name")
+_INTENSITIES = _set(
+    "power leistung watt watts w kw wm va current amps voltage volts light lux lx illuminance solar irradiance "
+    "radiation ghi dni uv speed wind gust wspd rpm rate flow load level depth temp temperature pressure thrust"
+)
 _BEARINGS = _set("dir direction heading bearing course azimuth cog yaw wdir winddir wd mwd windrichtung")
 
 
@@ -115,9 +119,20 @@ def is_place_name(name: str) -> bool:
     return name.lower() in _PLACES
 
 
+def is_intensity_name(name: str) -> bool:
+    """Whether it measures how strong something is at a moment, rather than how much there has been."""
+    return not _INTENSITIES.isdisjoint(_all_words(name))
+
+
+def _all_words(name: str) -> set[str]:
+    return {word for part in re.split("[/.]", name) for word in words(part)}
+
+
 def is_bearing_name(name: str) -> bool:
-    found = {word for part in re.split("[/.]", name) for word in words(part)}
-    return bool(found & _BEARINGS) and found.isdisjoint({"std", "sd", "stdev", "dev", "sigma", "rate", "w", "wm"})
+    found = _all_words(name)
+    return bool(found & _BEARINGS) and found.isdisjoint(
+        {"std", "sd", "stdev", "dev", "sigma", "rate", "w", "wm"}
+    )
 
 
 def is_date_name(name: str) -> bool:

@@ -4,6 +4,7 @@ import itertools
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -44,10 +45,11 @@ class Reader:
         self.options = options
         self.stop = threading.Event()
         self.sources = [
-            Source(path, self.stop, follow=options.follow and n == len(paths)) for n, path in enumerate(paths, 1)
+            Source(path, self.stop, follow=options.follow and n == len(paths))
+            for n, path in enumerate(paths, 1)
         ]
         self.live = any(source.live for source in self.sources)
-        self.known = Known()  # a replay puts its earlier run's here
+        self.known = Known()  # a replay puts its earlier run's here, and in `seen`
         self.seen = Seen(Marks()) if len(paths) > 1 else None
         self.local_time = LocalTime(zone_named(options.tz)) if options.tz else None
         self.zoned = False  # whether calendar times are UTC, rather than as written
@@ -125,9 +127,12 @@ class Reader:
             return
         sample = Sample(table, self._spread(source, table, first), self.options)
         converter, watch = self._prepare(sample), KeyWatch(self.description, sample)
+        rows = Rows(first, np.empty(0), [], first.lines[:0], {}, sparse=False)
         for chunk in self._in_order(itertools.chain([first], chunks), source):
             if not len(chunk):
                 self.remarks.unread.add(place, chunk.unread, len(chunk.unread))
+                if len(rows) and source.live:  # no rows means: nothing more for now
+                    yield (rows := replace(rows.take(slice(0)), keys=[]))
                 continue
             resolving(partial(watch.check, chunk), chunk, self._look)
             if len(rows := converter.convert(chunk, place, self._look)):
@@ -166,7 +171,11 @@ class Reader:
         found = resolving(partial(describe, sample, known, earlier), rows, self._look)
         clock, values = found.clock, found.values
         if earlier and (clock.calendar != earlier.calendar or bool(clock.columns) != bool(earlier.columns)):
-            raise LogError(f"its time is {clock.description}, but the log before it has {earlier.description}")
+            raise LogError(
+                f"its time is {clock.description}, but the log before it has {earlier.description}"
+            )
+        if self.local_time:
+            self.local_time.latest = known.doubled_hour
         clock.count, known.keys = known.clock_count, found.keys
         if clock.dates:
             clock.dates.order = clock.dates.order or known.date_order
@@ -178,7 +187,9 @@ class Reader:
             found.form, found.bearings = self.description.form, found.bearings | self.description.bearings
         else:
             times, zoned = clock.read(rows.part(slice(2000)), trial=True)
-            self.zoned = zoned is not None and bool(self.local_time or 2 * zoned.sum() > readable(times).sum())
+            self.zoned = zoned is not None and bool(
+                self.local_time or 2 * zoned.sum() > readable(times).sum()
+            )
         if self._same_columns:
             self._fix_columns(values, table, rows)
         self.description, self._started, self.fixed = found, True, self.fixed and table.fixed
@@ -216,7 +227,9 @@ class Reader:
     def _sort_by_first_time(self) -> None:
         """A shell lists log.10 before log.2, and rotated logs newest first."""
         firsts = {source: self._first_time(source) for source in self.sources}
-        ordered = self.sources if None in firsts.values() else sorted(firsts, key=lambda one: firsts[one] or 0)
+        ordered = (
+            self.sources if None in firsts.values() else sorted(firsts, key=lambda one: firsts[one] or 0)
+        )
         if ordered != self.sources:
             self._note("the files were taken in the order of their times")
         self.sources = ordered

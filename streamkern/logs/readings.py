@@ -1,9 +1,9 @@
 """Rows of several columns as single readings, each of a named stream."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow.compute as pc
@@ -17,7 +17,8 @@ from streamkern.logs.formats.table import Chunk
 from streamkern.logs.options import MAX_STREAMS, LogError
 
 BATCH_READINGS = 1 << 17
-_MANY_STREAMS = 2000  # their smoothers leave less memory for batches
+_READINGS_A_STREAM = 32  # in a batch, so that calling and loading each smoother costs little
+T = TypeVar("T")
 
 
 @dataclass
@@ -44,7 +45,9 @@ def keys_of(chunk: Chunk, by: list[str]) -> tuple[list[str], Ints]:
     if not by:
         return [""], np.zeros(len(chunk), np.int64)
     parts = [as_text(chunk[name]).fill_null("") for name in by]
-    joined = parts[0] if len(by) == 1 else pc.binary_join_element_wise(*map(pc.utf8_trim_whitespace, parts), "/")
+    joined = (
+        parts[0] if len(by) == 1 else pc.binary_join_element_wise(*map(pc.utf8_trim_whitespace, parts), "/")
+    )
     encoded = joined.dictionary_encode()
     cells = (unicodedata.normalize("NFC", unquoted(cell)) for cell in encoded.dictionary.to_pylist())
     codes: dict[str, int] = {}
@@ -63,6 +66,11 @@ class Readings(NamedTuple):
     codes: NDArray[np.int64]
     times: NDArray[np.generic]
     values: NDArray[np.float64]
+
+    @classmethod
+    def joined(cls, parts: Sequence["Readings"]) -> "Readings":
+        names, *columns = zip(*parts, strict=True)
+        return cls(names[-1], *map(np.concatenate, columns)) if len(parts) > 1 else parts[0]
 
 
 class StreamNames:
@@ -96,9 +104,12 @@ class StreamNames:
             np.logical_or.at(occurs, rows.key_codes, given)
             kept = given.ravel()
         else:
-            occurs[np.bincount(rows.key_codes, minlength=len(rows.keys)) > 0] = True
+            occurs[
+                np.bincount(rows.key_codes, minlength=len(rows.keys)) > 0 if len(rows) else slice(None)
+            ] = True
         table[occurs] = [
-            self.code(stream_name(rows.keys[key], columns[n]), columns[n]) for key, n in np.argwhere(occurs).tolist()
+            self.code(stream_name(rows.keys[key], columns[n]), columns[n])
+            for key, n in np.argwhere(occurs).tolist()
         ]
         codes, times = table[rows.key_codes].ravel()[kept], np.repeat(rows.times, len(columns))[kept]
         values = np.column_stack(list(rows.values.values())).ravel()[kept]
@@ -109,10 +120,25 @@ def in_batches(all_rows: Iterable[Rows]) -> Iterator[Rows]:
     """Cut rows so that memory does not grow with the number of columns."""
     for rows in all_rows:
         if rows.values:
-            crowded = len(rows.keys) * len(rows.values) > _MANY_STREAMS
-            parts = -(-len(rows) * len(rows.values) // (BATCH_READINGS // 2 if crowded else BATCH_READINGS))
+            parts = -(-len(rows) * len(rows.values) // BATCH_READINGS)
             size = -(-len(rows) // parts) if parts else 1
             yield from (rows.take(slice(start, start + size)) for start in range(0, len(rows) or 1, size))
+
+
+def batch_size(streams: int) -> int:
+    return max(BATCH_READINGS, _READINGS_A_STREAM * streams)
+
+
+def gathered(items: Iterable[T], size_of: Callable[[T], int], enough: Callable[[], int]) -> Iterator[list[T]]:
+    """Lists of items whose sizes add up to `enough`."""
+    batch, size = [], 0
+    for item in items:
+        batch.append(item)
+        if (size := size + size_of(item)) >= enough():
+            yield batch
+            batch, size = [], 0
+    if size:
+        yield batch
 
 
 def by_stream(codes: NDArray[np.int64]) -> Iterator[tuple[int, NDArray[np.int64]]]:

@@ -172,9 +172,12 @@ class Converter:
     def _reason(self, chunk: Chunk, row: int) -> Unread:
         if self.description.clock.columns:
             return Unread(
-                chunk.lines[row], f"cannot read the time {_cell(chunk, self.description.clock.columns[0], row)}"
+                chunk.lines[row],
+                f"cannot read the time {_cell(chunk, self.description.clock.columns[0], row)}",
             )
-        return Unread(chunk.lines[row], f"no number in {_cell(chunk, next(iter(self.description.values)), row)}")
+        return Unread(
+            chunk.lines[row], f"no number in {_cell(chunk, next(iter(self.description.values)), row)}"
+        )
 
 
 def _cell(chunk: Chunk, name: str, row: int) -> str:

@@ -41,7 +41,9 @@ class Seen:
         for code, own in by_stream(rows.key_codes):
             key, times = rows.keys[code], rows.times[own]
             if span := self._spans.get(key):
-                lasts = own[hashes[own] == np.uint64(span[2])]  # under a coarse clock, new rows may share its time
+                lasts = own[
+                    hashes[own] == np.uint64(span[2])
+                ]  # under a coarse clock, new rows may share its time
                 old[own] = (times >= span[0]) & ((times < span[1]) | (own <= lasts.max(initial=-1)))
                 witnessed |= bool(len(lasts))
             last = own[len(own) - 1 - np.argmax(times[::-1])]
@@ -49,7 +51,11 @@ class Seen:
             start, *end = self.marks.spans.get(key, found)
             self.marks.spans[key] = [min(start, found[0]), *(end if end[0] > found[1] else found[1:])]
         checked = hashes[old] if len(self._hashes) < _KEPT else hashes[old & (hashes <= self._hashes[-1])]
-        self._repeating = bool(np.isin(checked, self._hashes).mean() >= _AGREEING) if len(checked) else self._repeating or witnessed
+        self._repeating = (
+            bool(np.isin(checked, self._hashes).mean() >= _AGREEING)
+            if len(checked)
+            else self._repeating or witnessed
+        )
         kept = self.marks.hashes
         if len(small := hashes[hashes < np.uint64(kept[-1])] if len(kept) == _KEPT else hashes):
             self.marks.hashes = np.union1d(np.array(kept, np.uint64), small)[:_KEPT].tolist()

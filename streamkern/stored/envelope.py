@@ -11,9 +11,9 @@ import functools
 import json
 import struct
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Any, TypeVar, cast
 
 from streamkern.stored import migration
@@ -47,28 +47,33 @@ def _describe(kind: str, *names: str) -> bytes:
 _describe_again, _read_again = functools.lru_cache(64)(_describe), functools.lru_cache(64)(json_value)
 
 
-def pieces(kind: str, parts: Mapping[str, Part]) -> list[Part]:
-    """What `pack` joins, for writing large state without a copy."""
-    body = _body(kind, parts)
-    return [*body, _CHECKSUM.pack(functools.reduce(lambda crc, piece: zlib.crc32(piece, crc), body, 0))]
+def pieces(kind: str, lengths: Mapping[str, int], content: Iterable[Part]) -> Iterator[Part]:
+    """What `pack` joins, for state that is too large to hold. `content` is the parts, cut in any way."""
+    checksum = 0
+    for piece in chain([_head(kind, lengths)], content):
+        checksum = zlib.crc32(piece, checksum)
+        yield piece
+    yield _CHECKSUM.pack(checksum)
+
+
+def size(kind: str, lengths: Mapping[str, int]) -> int:
+    return len(_head(kind, lengths)) + sum(lengths.values()) + _CHECKSUM.size
 
 
 def pack(kind: str, parts: Mapping[str, Part]) -> bytes:
-    body = b"".join(_body(kind, parts))
+    body = b"".join([_head(kind, dict(zip(parts, map(len, parts.values()), strict=True))), *parts.values()])
     return body + _CHECKSUM.pack(zlib.crc32(body))
 
 
-def _body(kind: str, parts: Mapping[str, Part]) -> list[Part]:
+def _head(kind: str, lengths: Mapping[str, int]) -> bytes:
     description, count = (
-        (_describe_again if len(parts) < _FEW_PARTS else _describe)(kind, *parts),
-        len(parts) + 1,
+        (_describe_again if len(lengths) < _FEW_PARTS else _describe)(kind, *lengths),
+        len(lengths) + 1,
     )
-    lengths = map(len, parts.values())
-    return [
-        struct.pack(f"<4sHI{count}Q", _MAGIC, VERSION, count, len(description), *lengths),
-        description,
-        *parts.values(),
-    ]
+    return (
+        struct.pack(f"<4sHI{count}Q", _MAGIC, VERSION, count, len(description), *lengths.values())
+        + description
+    )
 
 
 def unpack(data: bytes | bytearray | memoryview, kind: str) -> dict[str, Part]:

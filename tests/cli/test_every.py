@@ -73,3 +73,69 @@ def test_a_step_of_centuries_is_refused(replay, noisy):
 def test_a_clock_has_the_unit_that_its_cells_are_written_in(replay, tmp_path):
     (tmp_path / "log.csv").write_text("time,v\n0 ms,1\n900 ms,2\n2000 ms,3\n")
     assert replay("log.csv", "--every", "1s").column("time").tolist() == [0, 1000, 2000]
+
+
+def write_values(name, times, values):
+    stamps = np.datetime64("2024-01-15T00:00:00") + np.asarray(times).astype("timedelta64[s]")
+    Path("log.csv").write_text(
+        f"time,{name}\n" + "".join(f"{t},{v}\n" for t, v in zip(stamps, values, strict=True))
+    )
+
+
+def rain(seed, hours=1000):
+    rng = np.random.default_rng(seed)
+    return (np.repeat(rng.random(hours // 4) < 0.2, 4) * rng.exponential(1.5, hours)).round(1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("options", [[], ["--lag", 3], ["--lag", "all"]])
+def test_an_amount_is_summed_over_each_step(replay, seed, options):
+    write_values("rain", 3600 * np.arange(1, 1001), hourly := rain(seed))
+    daily, finer = (replay("log.csv", "--every", step, *options) for step in ("1d", "20min"))
+    expected = np.append(hourly, [0] * 8).reshape(-1, 24).sum(axis=1)
+    np.testing.assert_allclose(daily.column("raw"), expected)
+    np.testing.assert_allclose(daily.column("smooth"), expected)
+    assert finer.column("smooth").sum() == pytest.approx(hourly.sum())
+    assert "taken as amount, summed over each step" in daily.err
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("options", [[], ["--lag", "all"], ["--kind", "held"]])
+def test_a_plug_that_reports_on_change_keeps_its_energy(replay, seed, options):
+    rng = np.random.default_rng(seed)
+    heating = np.arange(900) % 90 == 50  # one report, and then silence
+    watts = np.where(heating, 2500, rng.exponential(40, 900) + 3).round(2)
+    lasted = np.where(heating, rng.integers(100, 300, 900), 5)
+    write_values("state", np.cumsum(lasted) - lasted, watts)
+    result = replay("log.csv", "--every", "1min", *options)
+    assert result.column("smooth")[1:].sum() * 60 == pytest.approx(watts @ lasted, rel=0.01)
+
+
+def test_a_setpoint_is_averaged_and_a_counter_is_read(replay):
+    write_values("setpoint", 60 * np.arange(600), np.repeat([21.5, 17.1] * 10, 30))
+    assert replay("log.csv", "--every", "20min").column("smooth")[4:7].tolist() == [
+        21.5,
+        pytest.approx(19.3),
+        17.1,
+    ]
+    write_values(
+        "meter", 60 * np.arange(600), meter := np.cumsum(np.random.default_rng(0).integers(1, 9, 600))
+    )
+    assert replay("log.csv", "--every", "20min").column("smooth").tolist() == meter[::20].tolist()
+
+
+def test_power_that_rests_at_zero_is_not_added_up(replay):
+    write_values("power_W", 3600 * np.arange(1000), watts := 100 * rain(0))
+    assert replay("log.csv", "--every", "1d").column("smooth")[1:].sum() * 24 == pytest.approx(
+        watts.sum(), rel=0.01
+    )
+
+
+@pytest.mark.parametrize("kind", ["amount", "held"])
+def test_a_step_that_two_runs_share(replay, kind):
+    options = ["--every", "1d", "--kind", kind, "--state"]
+    hours, values, parts = 3600 * np.arange(1000), rain(1), []
+    for rows, state in (slice(510), "kept"), (slice(510, None), "kept"), (slice(None), "other"):
+        write_values("v", hours[rows], values[rows])
+        parts.append(replay("log.csv", *options, state).records)
+    assert parts[0] + parts[1] == parts[2]

@@ -119,9 +119,49 @@ def test_starting_imports_little(environment, args, unwanted):
     assert not unwanted & set(ran.stdout.splitlines()[-1].split())
 
 
-def test_a_topic_is_pointed_out_from_the_first_live_line(start):
+def test_a_topic_is_a_key_from_the_first_live_line(start):
     running = start("-")
-    running.send('home/in {"v":1.5}\n')
-    assert running.record()[:3] == ["v", "0", "1.5"]
+    for topic in ("home/in", "home/out"):
+        running.send(f'{topic} {{"v":1.5}}\n')
+        assert running.record()[0] == f"{topic}/v"
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_finishes_a_live_run(start, tmp_path, number):
+    running = start("-", "--state", "kept", "--plot", "plot.svg")
+    running.send("t,v\n1,1.5\n")
+    running.record()
+    running.process.send_signal(number)
+    assert running.end()[0] == 0
+    assert {"kept", "plot.svg"} == {path.name for path in tmp_path.iterdir()}
+
+
+def test_a_second_run_on_one_state_is_refused(start, replay, noisy):
+    running = start("-", "--state", "kept")
+    running.send("".join(noisy[0][:3]))
+    running.record()
+    second = replay("log.csv", "--state", "kept")
+    assert (second.code, second.out, "in use by another run" in second.err) == (1, "", True)
     running.process.stdin.close()
-    assert "--by 'line.topic'" in running.end()[1]
+    assert running.end()[0] == 0
+    assert len(replay("log.csv", "--state", "kept").records) == 2 * 398
+
+
+def test_following_again_adds_to_the_output(start, tmp_path):
+    output = tmp_path / "out.csv"
+    for log, last in ("1,1.5\n2,2.5\n", "v,2,"), ("1,1.5\n2,2.5\n3,3.5\n", "v,3,"), ("4,4.5\n", "v,4,"):
+        (tmp_path / "log.csv").write_text("t,v\n" + log)
+        running = start("log.csv", "--follow", "-o", "out.csv", "--state", "kept")
+        while running.process.poll() is None and not (output.exists() and last in output.read_text()):
+            time.sleep(0.05)
+        running.process.terminate()
+        assert running.end()[0] == 0
+    assert [line.split(",")[2] for line in output.read_text().splitlines()] == [
+        "raw",
+        "1.5",
+        "2.5",
+        "3.5",
+        "4.5",
+    ]
+    assert "other columns" in start("log.csv", "--follow", "-o", "out.csv", "--wide").end()[1]
+    assert output.read_text().count("\n") == 5

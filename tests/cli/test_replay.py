@@ -61,7 +61,7 @@ def test_the_summary_says_what_was_chosen_and_found(replay, noisy):
         "800 readings",
         "outlier",
         "1 missing",
-        "less jitter",
+        "taken as level",
         "line 402",
     ):
         assert part in summary
@@ -221,3 +221,54 @@ def test_a_field_that_a_topic_never_has_is_no_stream(replay, tmp_path):
     result = replay("log.txt", "--by", "topic")
     assert [record["stream"] for record in result.records] == ["in/temp", "plug/watts"] * 2
     assert "in/watts" not in result.err
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("name", "start"), [("WDIR", 0), ("vane", 0), ("yaw", -180)])
+def test_a_bearing_that_crosses_north_is_wrapped(replay, seed, name, start):
+    truth = 25 * np.sin(np.arange(600) / 40)
+    values = ((truth + np.random.default_rng(seed).normal(0, 5, 600)) % 360 + start).round()
+    Path("wind.csv").write_text(f"t,{name}\n" + "".join(f"{n},{value}\n" for n, value in enumerate(values)))
+    result = replay("wind.csv")
+    smooth = result.column("smooth") - start
+    assert 0 <= smooth.min() < smooth.max() <= 360
+    assert np.abs((smooth - truth + 180) % 360 - 180).mean() < 3
+    assert f"bearings: {name}" in result.err
+    assert "bearings" not in replay("wind.csv", "--kind", "level").err
+
+
+def test_a_load_that_switches_is_no_bearing(replay):
+    watts = np.tile(np.repeat([0, 352], 20), 9) * np.random.default_rng(0).normal(1, 0.005, 360)
+    Path("load.csv").write_text("".join(f"{value:.1f}\n" for value in watts))
+    assert "bearings" not in replay("load.csv").err
+
+
+def test_a_file_of_settings_by_column_and_by_stream(replay):
+    Path("long.csv").write_text(
+        "t,sensor,Level,v\n" + "".join(f"{n},{key},{n},7\n" for n in range(12) for key in "ab")
+    )
+    Path("s.toml").write_text(
+        '[streams.level]\nbounds = [0, 5]\nunit = "%"\n[streams."b/*"]\nmissing = [7]\n[streams.pump]\nlag = 0\n'
+    )
+    result = replay("long.csv", "--config", "s.toml", "--bounds", "a/Level=0:9", "--missing", "x*=1")
+    last = {record["stream"]: record for record in result.records}
+    assert [float(last[f"{key}/Level"]["smooth"]) <= 5 for key in "ab"] == [False, True]
+    assert [last[f"{key}/v"]["status"] for key in "ab"] == ["ok", "stale"]
+    assert [line for line in result.err.splitlines() if "matches" in line] == [
+        "no stream matches 'pump'",
+        "no stream matches 'x*'",
+    ]
+    assert " % rms" in result.err
+
+
+@pytest.mark.parametrize("failing", ["flow._memory", "smoothing.Smoothing.finish"])
+def test_a_log_too_long_to_hold_gets_one_line(replay, noisy, monkeypatch, failing):
+    def run_out(*given):
+        if given:
+            raise MemoryError
+        return 50_000
+
+    monkeypatch.setattr(f"streamkern.logs.replay.{failing}", run_out)
+    result = replay("log.csv", "--lag", "all", "-o", "out.csv")
+    assert (result.code, result.err.count("\n"), Path("out.csv").exists()) == (1, 1, False)
+    assert "give --lag a number" in result.err

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from streamkern.logs import read
+from streamkern.logs import LogError, read
 
 SERIES = {
     "a": [(1705320001, 1.5), (1705320061, 2.5)],
@@ -60,3 +60,17 @@ def test_a_record_with_its_own_time_is_no_series(values_of):
 def test_records_with_a_rare_list_of_events_are_no_series(values_of):
     document = [{"v": 4, "events": [{"time": 1705320000}]}, {"v": 9, "events": []}, {"v": 6, "events": []}]
     assert values_of(json.dumps(document)) == {"v": [4, 9, 6]}
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_a_long_list_of_records_is_read_in_parts(values_of, small_blocks, monkeypatch, indent, wrapped):
+    for module in ("documents", "lines"):
+        monkeypatch.setattr(f"streamkern.logs.formats.{module}.MAX_DOCUMENT_BYTES", 8192)
+    rows = [{"ts": 1705320000 + n, "v": n % 7, "links": [{"a": "},{"}, {"a": ""}]} for n in range(2000)]
+    document = {"site": {"id": 4}, "feeds": rows, "count": 2000} if wrapped else rows
+    assert values_of(json.dumps(document, indent=indent)) == {"v": [n % 7 for n in range(2000)]}
+    with pytest.raises(LogError, match=r"limit.*JSON Lines"):
+        values_of(json.dumps({"ts": list(range(3000)), "v": [1.5] * 3000}, indent=indent))
+    with pytest.raises(LogError, match="JSON Lines"):
+        values_of(json.dumps({"a": rows, "b": rows[:9]}, indent=indent))

@@ -2,10 +2,11 @@
 
 import json
 
+import openpyxl
 import pandas as pd
 import pytest
 
-from streamkern.logs import LogError
+from streamkern.logs import LogError, read
 
 FRAME = pd.DataFrame(
     {"v": [1.5, 2.5, 0.5], "w": [3.0, None, 4.0]},
@@ -100,3 +101,24 @@ def test_dicts_and_tuples_as_python_prints_them(values_of):
 def test_a_payload_of_json_in_a_text_field(values_of):
     text = "".join(json.dumps({"payload": json.dumps({"v": v})}) + "\n" for v in (1.5, 2.5))
     assert values_of(text) == {"payload.v": [1.5, 2.5]}
+
+
+@pytest.mark.parametrize("state", ["hidden", "veryHidden"])
+def test_a_hidden_sheet_is_passed_over(tmp_path, state):
+    book = openpyxl.Workbook()
+    lookup = book.create_sheet("Lookup")
+    lookup.sheet_state = state
+    for sheet, name, length in (book.active, "v", 3), (lookup, "factor", 50):
+        for row in [["t", name], *([n, 1.5] for n in range(length))]:
+            sheet.append(row)
+    book.save(tmp_path / "log.xlsx")
+    assert read(tmp_path / "log.xlsx").value_columns == ["v"]
+    assert read(tmp_path / "log.xlsx", sheet="Lookup").value_columns == ["factor"]
+
+
+@pytest.mark.parametrize("between", ["", "\n", "\n  "])
+@pytest.mark.parametrize("start", ['<?xml version="1.0"?>', ""])
+def test_xml_is_refused_by_name(values_of, between, start):
+    point = ['<trkpt lat="52.5" lon="13.4">', "<ele>34.5</ele>", "<hr>", "71", "</hr>", "</trkpt>"]
+    with pytest.raises(LogError, match="XML"):
+        values_of(between.join([start, "<gpx>", *point * 30, "</gpx>"]))

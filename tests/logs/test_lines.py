@@ -148,7 +148,8 @@ def test_refusals(values_of, make, options, message):
 
 def test_memory_does_not_grow_with_the_log(saved):
     def peak(rows):
-        path = saved(b"time,v\n" + b"2024-01-01T00:00:00,1.5\n2024-01-01T00:00:01,2.5\n" * (rows // 2))
+        seconds = (f"2024-01-01T00:{n // 60:02}:{n % 60:02},1.5\n" for n in range(2000))
+        path = saved("time,v\n" + "".join(line * (rows // 2000) for line in seconds))
         tracemalloc.start()
         count = sum(len(batch.values) for batch in read(path))
         _, most = tracemalloc.get_traced_memory()

@@ -50,10 +50,10 @@ def test_each_topic_has_its_own_fields(values_of):
     assert values_of(text, by="topic") == {"left/temp": [1, 2, 3, 4], "home/big hall/watts": [10, 20, 30, 40]}
 
 
-@pytest.mark.parametrize(("message", "key"), [('{"v":#}', "line.topic"), ("#.5", "column1")])
-def test_topics_that_are_mixed_are_pointed_out(saved, message, key):
-    log = read(saved(lines("home/in ", message) + lines("home/out ", message)))
-    assert any(f"--by '{key}'" in note for note in log.notes)
+@pytest.mark.parametrize(("message", "name"), [('{"v":#}', "v"), ("#", "column2")])
+def test_topics_that_are_mixed_get_a_stream_each(values_of, message, name):
+    text = lines("home/in ", message) + lines("home/out ", message)
+    assert values_of(text) == {f"home/in/{name}": [1, 2, 3, 4], f"home/out/{name}": [1, 2, 3, 4]}
 
 
 def test_a_records_own_time_comes_before_its_lines(times_of):

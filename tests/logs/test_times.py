@@ -209,3 +209,64 @@ def test_channels_with_times_of_their_own_do_not_borrow_the_first(saved, times_o
         read(saved(channels(2))).to_dict()
     assert times_of(channels(2), time="Time B", value="b") == [0, 2, 4, 6, 8, 10]
     assert values_of(channels(1)) == {"a": [1.5] * 6, "b": [2.5] * 6}
+
+
+@pytest.mark.parametrize("second", ["{iso}", "{epoch}", "{ms}"])
+@pytest.mark.parametrize("blanks", [True, False])
+def test_of_two_clocks_the_complete_and_finer_one(saved, second, blanks):
+    moments = [datetime(2024, 1, 15, tzinfo=UTC) + timedelta(seconds=n / 4) for n in range(400)]
+    rows = (
+        f"{'' if blanks and n < 30 else f'{moment:%F %T}'},"
+        + second.format(iso=moment.isoformat(), epoch=moment.timestamp(), ms=250 * n)
+        + ",1.5\n"
+        for n, moment in enumerate(moments)
+    )
+    log = read(saved("gps_time,log_time,v\n" + "".join(rows)))
+    assert len(log.to_arrow()) == 400
+    assert log.time_columns == ["gps_time" if second == "{ms}" and not blanks else "log_time"]
+
+
+@pytest.mark.parametrize("period", [2, 5, 40])
+def test_a_guessed_clock_that_keeps_running_backwards_is_never_used(times_of, period):
+    rows = "".join(f"{n % period},{n % 7}.5\n" for n in range(800))
+    assert times_of(rows) == times_of("cycle time,v\n" + rows) == list(range(800))
+    with pytest.raises(LogError, match=r"keeps running backwards.*--time 'time'"):
+        times_of("time,v\n" + rows)
+    assert times_of("time,v\n" + rows, time="time")[period] == 0
+
+
+def test_dates_in_no_order_are_sorted(values_of, small_blocks):
+    rows = (
+        f"{np.datetime64('2024-01-15T00:00') + n},{n}\n" for n in np.random.default_rng(0).permutation(300)
+    )
+    assert values_of("time,v\n" + "".join(rows)) == {"v": list(range(300))}
+
+
+@pytest.mark.parametrize(
+    ("zone", "day"),
+    [("Europe/Berlin", "2024-10-26"), ("America/Denver", "2023-11-04"), ("Australia/Sydney", "2024-04-06")],
+)
+@pytest.mark.parametrize("minutes", [1, 10, 30])
+def test_the_end_of_summer_time_needs_a_zone(times_of, zone, day, minutes):
+    moments = [
+        datetime.fromisoformat(f"{day}T00:00Z") + timedelta(minutes=n) for n in range(0, 2400, minutes)
+    ]
+    content = log_of(*(f"{moment.astimezone(ZoneInfo(zone)):%F %R}" for moment in moments))
+    with pytest.raises(LogError, match=r"line \d+: .*summer time.*--tz"):
+        times_of(content)
+    assert times_of(content, tz=zone) == [f"{moment:%FT%T}" for moment in moments]
+
+
+@pytest.mark.parametrize(
+    ("written", "form", "meant"),
+    [
+        ("046/24 01:02:03.5 PM", "%j/%y %I:%M:%S.%f %p", "2024-02-15T13:02:03.5"),
+        ("Feb 29 12:02:03", "%b %d %T", "2000-02-29T12:02:03"),
+        ("Monday 15 January 2024, 13h02", "%A %d %B %Y, %Hh%M", "2024-01-15T13:02:00"),
+        ("13:02 +0100 2024|01|15", "%H:%M %z %Y|%m|%d", "2024-01-15T12:02:00"),
+        ("2024-01-15 13:02:03 EST", "%F %T %Z", "2024-01-15T18:02:03"),
+        ("240115130203", "%y%m%d%H%M%S", "2024-01-15T13:02:03"),
+    ],
+)
+def test_formats(times_of, written, form, meant):
+    assert times_of(log_of(written), time_format=form) == [meant]

@@ -50,8 +50,35 @@ def test_an_unreadable_cell_is_missing_and_named(saved):
     assert log.notes[1].strip() == "line 3: 'about 2' in v"
 
 
-def test_a_likely_code_for_missing_gets_a_hint(saved):
-    assert "--missing -999" in read(saved(column(1, -999, 2))).notes[0]
+@pytest.mark.parametrize("code", ["99.00", "999", "-999", "999.9", "9999.0", "-99.9", "99999"])
+@pytest.mark.parametrize("every", [6, 2])
+def test_all_nines_far_from_the_other_values_are_missing(saved, values_of, code, every):
+    heights = [round(1 + n / 100, 2) if n % every == 3 % every else None for n in range(60)]
+    content = column(*(height or code for height in heights))
+    assert values_of(content) == {"v": heights}
+    assert f"codes for no reading: {float(code):g} in v" in str(read(saved(content)).description)
+    assert float(code) in values_of(content, missing="none")["v"]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [[97, 99, 98, 99, 40], [0, 99, 99, 0], [99] * 5, [1013.2, 999.9, 1001], [3, 99, 5, 1], [600, 999, 2]],
+)
+def test_nines_that_may_be_readings_stay(values_of, cells):
+    assert values_of(column(*cells)) == {"v": cells}
+
+
+def test_a_code_that_comes_late_or_fills_a_column(values_of, small_blocks):
+    rows = "".join(f"{n},999,{999 if n > 400 else n % 360},\n" for n in range(500))
+    found = values_of("time,absent,bearing,\n" + rows.replace("7,999,7,", "7,999,999,", 1))
+    assert found["absent"] == [None] * 500
+    assert found["bearing"][399:403] == [39, 40, None, None]
+
+
+@pytest.mark.parametrize("cell", ["118,118,118,118,118", "118,119,121", "98,101,99,100", "1,2,3"])
+def test_a_list_in_a_cell_is_no_number(values_of, cell):
+    assert values_of(column(117, 118.5, cell, 119)) == {"v": [117, 118.5, None, 119]}
+    assert values_of(f"time;samples;v\n1;{cell};5\n2;{cell};6\n") == {"v": [5, 6]}
 
 
 def test_counters_labels_and_spare_clocks_are_not_values(saved):
@@ -76,9 +103,3 @@ def test_a_wrong_column_is_refused(values_of):
         values_of("t,temperature\n1,2\n", value="temprature")
     with pytest.raises(LogError, match="room holds no numbers; line 2"):
         values_of("t,room,v\n1,attic,2\n", value="room")
-
-
-def test_long_logs_split_by_key_and_get_a_hint_without(saved, values_of):
-    content = "t,where,v\n1,attic,1\n1,cellar,2\n2, attic ,3\n2,cellar,4\n"
-    assert values_of(content, by="where") == {"attic/v": [1, 3], "cellar/v": [2, 4]}
-    assert "--by 'where'" in read(saved(content)).notes[0]

@@ -38,7 +38,9 @@ def midnight_of(text: str, order: str = "day first") -> int | None:
 
 
 def _with_named_month(text: str) -> date:
-    if not re.fullmatch(r"(?:\D*\d{1,4}(?!\d)){1,2}\D*", text) or not (words := re.findall(r"[^\W\d_]{3,}", text)):
+    if not re.fullmatch(r"(?:\D*\d{1,4}(?!\d)){1,2}\D*", text) or not (
+        words := re.findall(r"[^\W\d_]{3,}", text)
+    ):
         raise ValueError(text)
     from dateutil import parser
 

@@ -30,7 +30,9 @@ _ELAPSED = (
     rf"(?:(?P<S>0{{1,9}}){_FRACTION}s)?",
 )
 _FORMAT_CLOCK = re.compile(r"%[HI]:%M(?P<S>:%S)?(?P<f>[.,:]%f)?(?: ?%p)?(?P<zone> ?%[zZ])?(?!.*%[pZ])")
-_AROUND_DATE = re.compile(r"^[\[ ]*(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?|(?:[-_,:@ \]]|(?<=\d)t| at)*$")
+_AROUND_DATE = re.compile(
+    r"^[\[ ]*(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?|(?:[-_,:@ \]]|(?<=\d)t| at)*$"
+)
 
 
 class Spelling(NamedTuple):

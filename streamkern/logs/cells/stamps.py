@@ -38,7 +38,9 @@ class Stamps(NamedTuple):
 class StampColumn:
     """Reads the text of these columns, joined by spaces."""
 
-    def __init__(self, names: Sequence[str], options: ReadOptions, *, dated: bool, dotted: bool = False) -> None:
+    def __init__(
+        self, names: Sequence[str], options: ReadOptions, *, dated: bool, dotted: bool = False
+    ) -> None:
         """`dotted` is for times of day such as 13.05.00."""
         self._names, self._format, self._dated, self._dotted = names, options.time_format, dated, dotted
         self._searched = False
@@ -93,7 +95,11 @@ class StampColumn:
                 stamps.zoned[rows] = spelling.zone_minutes is not None
         cells, which = distinct(characters)
         spellings = ((cell, spelling_of(cell, self._format)) for cell in cells)
-        return stamps, [(one.rest(cell), one.rest_format) if one else ("", None) for cell, one in spellings], which
+        return (
+            stamps,
+            [(one.rest(cell), one.rest_format) if one else ("", None) for cell, one in spellings],
+            which,
+        )
 
     def _unclear(self, dates: set[str]) -> set[str]:
         differing = {date for date in dates if midnight_of(date) != midnight_of(date, "month first")}
@@ -113,7 +119,9 @@ class StampColumn:
 
 
 def _likely_orders(dates: set[str]) -> list[str]:
-    days = {order: [day for date in dates if (day := midnight_of(date, order)) is not None] for order in ORDERS}
+    days = {
+        order: [day for date in dates if (day := midnight_of(date, order)) is not None] for order in ORDERS
+    }
     most = max(map(len, days.values()))
     best = [order for order, found in days.items() if len(found) == most]
     if most and "year first" in best and len(best) > 1:
@@ -161,4 +169,6 @@ def _taken_time_of_day(spelling: Spelling, characters: NDArray[np.uint8], starts
         hour = hour % 12 + 12 * (words["half"] == "p")
     east = (zone_hour * 60 + zone_minute) * (-1 if words.get("sign") == "-" else 1)
     minutes = (hour + days * (-24 if "minus" in words else 24)) * 60 + minute - east
-    return np.where(valid, ((minutes - (spelling.zone_minutes or 0)) * 60 + second) * SECOND + fraction, NO_TIME)
+    return np.where(
+        valid, ((minutes - (spelling.zone_minutes or 0)) * 60 + second) * SECOND + fraction, NO_TIME
+    )

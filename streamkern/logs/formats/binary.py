@@ -73,7 +73,9 @@ def workbook_table(file: Path | io.BytesIO, options: ReadOptions) -> SourceTable
         if sheet is not None and sheet not in book.sheet_names:
             raise LogError(f"--sheet: there is no sheet {sheet!r}; the sheets are {listed(book.sheet_names)}")
         visible = [one.name for one in book.sheets_metadata if one.visible == SheetVisibleEnum.Visible]
-        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in ([sheet] if sheet else visible)]
+        sheets = [
+            book.get_sheet_by_name(name, load_merged_cells=False) for name in ([sheet] if sheet else visible)
+        ]
     except (CalamineError, zipfile.BadZipFile) as error:
         raise LogError(f"not a spreadsheet that can be read; unpack a zip archive first ({error})") from None
     for one in sorted(sheets, key=lambda one: -one.height):

@@ -35,7 +35,9 @@ class _Form:
     plausible: bool = True
 
 
-def tables(source: Source, options: ReadOptions, note: Callable[[str], None], *, thin: bool = False) -> Iterator[SourceTable]:
+def tables(
+    source: Source, options: ReadOptions, note: Callable[[str], None], *, thin: bool = False
+) -> Iterator[SourceTable]:
     """One table, or more if a followed file is rotated. Each must be read to its end before the next.
 
     With `thin`, long text gives only some lines of each block.
@@ -102,7 +104,9 @@ class _TextReader:
             self._misfits = None
             rest = self._blocks if form.sure else self._while_it_fits(form)
             body: Iterator[LineBlock] = itertools.chain([head.after(form.start)], rest)
-            table = self._open(form, head, map(_thinned, body) if self._thin and form.kind != "JSON" else body)
+            table = self._open(
+                form, head, map(_thinned, body) if self._thin and form.kind != "JSON" else body
+            )
             table.arrivals, table.corrects = self._arrivals, corrects
             table.patient = self._ended or head.count >= _HEAD_LINES
             yield table
@@ -182,7 +186,9 @@ class _TextReader:
         if form.kind == "JSON":
             return SourceTable(form.kind, documents.document_chunks(body, paths), fixed=False, held=True)
         if form.kind in ("JSON Lines", _MESSAGES):
-            return SourceTable(form.kind, records.line_chunks(body, paths), fixed=False, by_topic=form.kind == _MESSAGES)
+            return SourceTable(
+                form.kind, records.line_chunks(body, paths), fixed=False, by_topic=form.kind == _MESSAGES
+            )
         layout, start = form.layout, f", data from line {head.line + form.start}" * (form.start > 1)
         if layout is None:
             chunks = _noting(head, form, pairs.pair_chunks(body))

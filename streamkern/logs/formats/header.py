@@ -37,7 +37,9 @@ def find_header(
     best = max(sorted(ranks), key=ranks.__getitem__)
     if len(names := rows[best]) == width:
         tiers = ([rows[n] for n in rows if n < best][::-1], [rows[n] for n in rows if n > best])
-        names = _with_tiers(names, *([*itertools.takewhile(lambda row: len(row) == width, one)] for one in tiers))
+        names = _with_tiers(
+            names, *([*itertools.takewhile(lambda row: len(row) == width, one)] for one in tiers)
+        )
     return best, _widened(names, first, width, row_labels)
 
 
@@ -46,9 +48,16 @@ def _rank(cells: Row, first: Row, width: int) -> tuple[bool, int, bool, bool] | 
     kinds = [kind_of(cell) for cell in cells]
     timed = any(kind is Kind.TEXT and is_time_name(cell) for kind, cell in zip(kinds, cells, strict=True))
     numeric = any(kind in TYPED for kind in kinds) and not (timed and len(cells) == width > 2)
-    if numeric or Kind.TEXT not in kinds or 2 * kinds.count(Kind.TIME) > len(cells) or not names_columns(cells, first):
+    if (
+        numeric
+        or Kind.TEXT not in kinds
+        or 2 * kinds.count(Kind.TIME) > len(cells)
+        or not names_columns(cells, first)
+    ):
         return None
-    full = len(cells) == width or (len(cells) == width + 1 and (is_axis_name(cells[0]) or cells[-1] == "Comment"))
+    full = len(cells) == width or (
+        len(cells) == width + 1 and (is_axis_name(cells[0]) or cells[-1] == "Comment")
+    )
     distinct = min(len({*cells} - {""}) + timed, width)
     return full and width <= 2 * sum(map(bool, cells)), distinct, not _is_units(cells), timed
 
@@ -85,10 +94,16 @@ def _with_tiers(names: list[str], over: Sequence[Row], under: Sequence[Row]) -> 
     joined = names
     for upper in over:
         # A row with nothing over the times and something over the rest is part of the names.
-        filled = any(upper) if not names[0] else 2 * sum(map(bool, upper)) >= sum(not is_time_name(n) for n in names) + 1
+        filled = (
+            any(upper)
+            if not names[0]
+            else 2 * sum(map(bool, upper)) >= sum(not is_time_name(n) for n in names) + 1
+        )
         if not (_repeats(joined) or (joined is names and not upper[0] and filled and not _is_units(names))):
             break
-        joined = _joined([top * (not is_time_name(name)) for top, name in zip(upper, names, strict=True)], joined)
+        joined = _joined(
+            [top * (not is_time_name(name)) for top, name in zip(upper, names, strict=True)], joined
+        )
     names = joined if len(_repeats(joined)) < max(1, len(_repeats(names))) else names
     if under and is_time_name(under[-1][0]) and not any(under[-1][1:]):  # the index's name, on its own row
         names = [under[-1][0], *names[1:]]

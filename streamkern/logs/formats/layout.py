@@ -44,7 +44,9 @@ class Body(NamedTuple):
         if headers := [n for n, row in enumerate(rows[:-2]) if _is_header(row, len(rows[-1]))]:
             data = [row for row in rows[headers[-1] :] if row in data] or data  # settings may stand above
         widths = Counter(map(len, data))
-        width = max(widths, key=lambda one: (widths[one], one), default=0)  # of equals the wider: one may be torn
+        width = max(
+            widths, key=lambda one: (widths[one], one), default=0
+        )  # of equals the wider: one may be torn
         check_width(width)
         kinds = {}
         for column in range(min(width, 64)):
@@ -68,7 +70,9 @@ class Body(NamedTuple):
 
     def first_row(self, rows: Sequence[Row], header: int | None) -> int | None:
         """The index of the first row of data. A `header` that was given is the first of the rows."""
-        fitting = [index for index, row in enumerate(rows[:_HEAD_ROWS]) if index >= bool(header) and self.fits(row)]
+        fitting = [
+            index for index, row in enumerate(rows[:_HEAD_ROWS]) if index >= bool(header) and self.fits(row)
+        ]
         if not fitting:
             return next((index for index in range(_HEAD_ROWS, len(rows)) if self.fits(rows[index])), None)
         start = fitting[0]
@@ -78,7 +82,9 @@ class Body(NamedTuple):
                 later = next(later for later in fitting if later > index)
                 labelled = kind_of(rows[start][0]) is Kind.TEXT and kind_of(rows[later][0]) is not Kind.TEXT
                 headed = any(_is_header(row, self.width) for row in rows[max(0, start - 4) : start])
-                timed = index < start + 30 and (any(map(is_time_name, rows[index])) or is_axis_name(rows[index][0]))
+                timed = index < start + 30 and (
+                    any(map(is_time_name, rows[index])) or is_axis_name(rows[index][0])
+                )
                 start = later if labelled or (timed and not headed) else start
         return start
 
@@ -175,7 +181,9 @@ def _is_header(row: Row, width: int) -> bool:
 
 def _header_cells(line: str, separator: str, width: int) -> Row:
     """A header may be a comment, and may be spaced differently from its rows."""
-    cells = split(line.lstrip(" #/%") if is_comment(line) and line.strip("#" + separator) else line, separator)
+    cells = split(
+        line.lstrip(" #/%") if is_comment(line) and line.strip("#" + separator) else line, separator
+    )
     if len(cells) == width or '"' in line or "=" in line:
         return cells
     line = line.strip().lstrip("#/% ")

@@ -64,7 +64,9 @@ class SourceTable:
     fixed: bool = True  # whether every chunk has the same columns, of the same types
     sparse: bool = False  # whether a null cell is no reading at all, rather than a missing one
     by_topic: bool = False  # whether that is so once the rows are split by their keys
-    held: bool = False  # whether all of it is in memory, so that reading it twice costs more than looking ahead
+    held: bool = (
+        False  # whether all of it is in memory, so that reading it twice costs more than looking ahead
+    )
     blank_rows: bool = False  # whether a row of empty cells is only spacing
     patient: bool = True  # false if the first chunk is just what a live source had ready
     corrects: bool = False  # whether it replaces a guess made from the first live line

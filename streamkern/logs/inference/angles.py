@@ -19,7 +19,11 @@ def bearings(name: str, values: Floats, keys: list[str], codes: Ints) -> Iterato
         for code, rows in by_stream(codes):
             stream, own = stream_name(keys[code], name), values[rows]
             start = 0.0 if own.min() >= 0 else -TURN / 2
-            if start <= own.min() and own.max() <= start + TURN and _goes_round(own - start, is_bearing_name(stream), start):
+            if (
+                start <= own.min()
+                and own.max() <= start + TURN
+                and _goes_round(own - start, is_bearing_name(stream), start)
+            ):
                 yield stream, start
 
 

@@ -23,7 +23,9 @@ from streamkern.logs.inference.sample import Sample
 from streamkern.logs.options import LogError
 
 KeyFinder = Callable[[LogClock], Ints]  # the key of each row, as a number, if this were the clock
-Candidate = tuple[Sequence[str], bool]  # columns, and whether only their ticking would show them to be a clock
+Candidate = tuple[
+    Sequence[str], bool
+]  # columns, and whether only their ticking would show them to be a clock
 _MOST_CANDIDATES = 24
 
 
@@ -44,7 +46,12 @@ class Fit(NamedTuple):
             order = np.argsort(keys[known], kind="stable")
             within = np.diff(times[order])[np.diff(keys[known][order]) == 0]
             steps = within if within.any() else steps
-        return cls(clock, len(times), len(times) if (steps > 0).all() and keys is None else len(np.unique(times)), steps)
+        return cls(
+            clock,
+            len(times),
+            len(times) if (steps > 0).all() and keys is None else len(np.unique(times)),
+            steps,
+        )
 
     @property
     def is_falling(self) -> bool:
@@ -80,7 +87,9 @@ def find_clock(sample: Sample, names: Sequence[str], keys_under: KeyFinder) -> L
     for columns, must_tick in itertools.islice(search.candidates(), _MOST_CANDIDATES):
         if must_tick and any(fit.distinct > 1 and fit.runs for fit in fits):
             break
-        if (clock := clock_of(sample, columns)) and (fit := Fit.of(clock, sample)).rows > 0.45 * len(sample.rows):
+        if (clock := clock_of(sample, columns)) and (fit := Fit.of(clock, sample)).rows > 0.45 * len(
+            sample.rows
+        ):
             if not (fit.ticks(2 if sample.table.patient else 4) if must_tick else fit.runs):
                 fit = Fit.of(clock, sample, keys_under(clock))
             if not must_tick or fit.ticks(2 if sample.table.patient else 4):
@@ -97,7 +106,11 @@ def find_clock(sample: Sample, names: Sequence[str], keys_under: KeyFinder) -> L
     for fit in fits:
         clock, name = fit.clock, fit.clock.columns[0]
         if fit.distinct == 1:  # one time so far, or the date of the whole session
-            if len(sample.rows) <= 3 or keys_under(clock).any() or (clock.calendar and not sample.table.patient):
+            if (
+                len(sample.rows) <= 3
+                or keys_under(clock).any()
+                or (clock.calendar and not sample.table.patient)
+            ):
                 return clock
         elif clock.calendar and fit.distinct > 0.9 * fit.rows:  # the rows will be sorted
             return clock
@@ -127,7 +140,11 @@ def _refuse_clock_by_channel(sample: Sample, clock: LogClock) -> None:
     paired = 2 <= len(clocks) <= len(names) / 2 and clocks == names[:: len(names) // len(clocks)]
     for name in clocks[1:] if paired and sample.table.fixed and clock.columns in zip(clocks) else ():
         alike = bool(sample.spelling(name)) == bool(sample.spelling(names[0]))
-        if alike and (sample.spelling(name) or is_spare_clock(sample, name)) and sample.rows[name] != sample.rows[names[0]]:
+        if (
+            alike
+            and (sample.spelling(name) or is_spare_clock(sample, name))
+            and sample.rows[name] != sample.rows[names[0]]
+        ):
             raise LogError(
                 "each channel seems to have a time column of its own; take one channel at a time, "
                 f"such as --time {name!r} --value {names[names.index(name) + 1]!r}"
@@ -169,7 +186,9 @@ class _Search:
                 yield self._completed([name, hour]), False
         yield from ((columns, False) for columns in self._in_parts())
         named = [name for name in counts if naming.is_time_name(name) and to_spare]
-        for name in sorted(named, key=lambda name: not (sample.epoch_unit(name) or naming.is_date_name(name))):
+        for name in sorted(
+            named, key=lambda name: not (sample.epoch_unit(name) or naming.is_date_name(name))
+        ):
             if not (self.days and naming.part_of_date(name)):  # beside a date, "day" is made from it
                 yield self._completed([name]), False
         for day, hour in itertools.pairwise(names):
@@ -184,7 +203,9 @@ class _Search:
             if name not in (*self._counts, *self.days, *self._hours):
                 timely = naming.is_hours_name(name) if self.days else naming.is_time_name(name)
                 for cell in self._sample.cells(name)[::3]:
-                    if (timely and re.match(r"\W*\w*\W*\d", cell)) or (kind_of(cell) is Kind.TIME and not self.days):
+                    if (timely and re.match(r"\W*\w*\W*\d", cell)) or (
+                        kind_of(cell) is Kind.TIME and not self.days
+                    ):
                         raise _unreadable(self._sample, [name])
 
     def _completed(self, columns: list[str]) -> list[str]:
@@ -214,7 +235,9 @@ class _Search:
             for finer in filter(None, [hours, self._hours[:1] * (day in counts)]):
                 # Under one date, round fractions are likelier the first seconds of a recording.
                 values = sample.values(finer[0])
-                seconds = (values % 1).any() and not has_long_decimals(values) and len({*sample.cells(day)}) == 1
+                seconds = (
+                    (values % 1).any() and not has_long_decimals(values) and len({*sample.cells(day)}) == 1
+                )
                 if not (seconds or naming.part_of_date(day)):
                     yield [day, *finer]
         if "Y" in parts and ("m" in parts or "j" in parts):
@@ -236,7 +259,9 @@ class _Search:
                 for length in range(3, 7):  # a day of the year may come second
                     spreads = (counts[:1] + counts[2:-1], counts[:-1])
                     yield from ((fields[:length], True) for fields in spreads if len(fields) >= length)
-            elif not named or (naming.is_axis_name(first) and (len(counts) == 2 or "y" not in map(str.lower, counts))):
+            elif not named or (
+                naming.is_axis_name(first) and (len(counts) == 2 or "y" not in map(str.lower, counts))
+            ):
                 yield [first], True  # x may well be one axis of three
         for name in filter(naming.is_index_name, self._counts if named else ()):
             if (sample.values(name) % 1).any():  # whole numbers count rows

@@ -92,14 +92,18 @@ def _finer_parts(sample: Sample, names: Sequence[str], unit: str, fraction: str 
     for place, name in enumerate(names):
         if sample.spelling(name) or is_dotted(sample, name):
             halves = [one for one in names[place + 1 :][:1] if holds_halves(sample, one)]
-            found.append(StampColumn([name, *halves], sample.options, dated=False, dotted=is_dotted(sample, name)))
+            found.append(
+                StampColumn([name, *halves], sample.options, dated=False, dotted=is_dotted(sample, name))
+            )
             unit = "s"
         elif unit == "d" and not holds_halves(sample, name):
             found.append(part_of(_hours(sample, name), sample.numbers(name)))
             unit = "h" if sample.values(name).max(initial=0) <= 24 else "min"
         elif not holds_halves(sample, name):
             finer = unit_in_name(name) or fraction if unit == "s" else _FINER.get(unit, "us")
-            found.append(part_of(partial(parts.within, unit=UNITS[finer], limit=UNITS[unit]), sample.numbers(name)))
+            found.append(
+                part_of(partial(parts.within, unit=UNITS[finer], limit=UNITS[unit]), sample.numbers(name))
+            )
             unit = finer
     return found
 

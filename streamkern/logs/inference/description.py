@@ -120,7 +120,9 @@ def _given_keys(sample: Sample) -> list[str] | None:
     names, by = sample.names, sample.options.by
     if not by or (by == ("none",) and "none" not in names):
         return [] if by else None
-    wanted = (part.strip() for text in by for part in ([text] if column_named(text, names) else text.split(",")))
+    wanted = (
+        part.strip() for text in by for part in ([text] if column_named(text, names) else text.split(","))
+    )
     return [find_column(name, names, "--by") for name in wanted]
 
 
@@ -137,7 +139,11 @@ class KeyWatch:
         found = self._description
         if not found.labels or self._checks > self._MOST_CHECKS:
             return
-        changed = [name for name, cell in found.labels.items() if set(trimmed(chunk[name].unique()).to_pylist()) != {cell}]
+        changed = [
+            name
+            for name, cell in found.labels.items()
+            if set(trimmed(chunk[name].unique()).to_pylist()) != {cell}
+        ]
         if changed and self._recent:
             self._checks += 1 + len(chunk) // 1000
             sample = Sample(self._table, Chunk.joined([*self._recent, chunk]), self._options)

@@ -17,7 +17,9 @@ _EXPLAINED = 0.25  # of a key's changes come where the clock stands or goes back
 _MEASURES = 5  # columns whose values are compared
 
 
-def find_keys(sample: Sample, clock: LogClock, names: Sequence[str], kept: list[str], *, guessing: bool = False) -> list[str]:
+def find_keys(
+    sample: Sample, clock: LogClock, names: Sequence[str], kept: list[str], *, guessing: bool = False
+) -> list[str]:
     """Those of `names` that say whose reading a row is, the `kept` ones among them.
 
     With `guessing`, a column that is named for sensors is a key while it holds only one.
@@ -30,7 +32,9 @@ def find_keys(sample: Sample, clock: LogClock, names: Sequence[str], kept: list[
     keys += rows.resolving(keys) or rows.interleaved(keys)
     for name in sorted(keys[::-1], key=lambda name: (name in named, not sample.is_numeric(name))):
         fewer = [key for key in keys if key != name]
-        if fewer and name not in kept and rows.groups(fewer).max() == rows.groups(keys).max():  # it says the same as the others
+        if (
+            fewer and name not in kept and rows.groups(fewer).max() == rows.groups(keys).max()
+        ):  # it says the same as the others
             keys = fewer
     return [name for name in names if name in keys]
 
@@ -65,7 +69,9 @@ class _Rows:
         return int(self.codes(name).max(initial=-1)) + 1
 
     def recurs(self, name: str) -> bool:
-        return self.count(name) > 1 and (2 * self.count(name) <= len(self._times) + 1 or not np.ptp(self._times))
+        return self.count(name) > 1 and (
+            2 * self.count(name) <= len(self._times) + 1 or not np.ptp(self._times)
+        )
 
     def groups(self, keys: Sequence[str]) -> Ints:
         groups = np.zeros(len(self._times), np.int64)
@@ -77,7 +83,9 @@ class _Rows:
         """The fewest further columns under which each stream's clock moves on from row to row."""
         order, same = self._arranged(keys)
         steps = np.diff(self._times[order])
-        stalls = same & ((steps >= 0) if np.sum(steps[same] < 0) > 4 * np.sum(steps[same] > 0) else (steps <= 0))
+        stalls = same & (
+            (steps >= 0) if np.sum(steps[same] < 0) > 4 * np.sum(steps[same] > 0) else (steps <= 0)
+        )
         if not stalls.any():
             return []
         before = self._clashes(keys)
@@ -94,20 +102,35 @@ class _Rows:
         # A row or two that share a time may be an event, logged as it happened.
         if not (after[:2] <= before[:2] // 10).any() or (before[2] < 3 and 10 * before[1] < len(steps)):
             return []
-        for name in sorted(found[::-1], key=lambda name: (not self._sample.is_numeric(name), is_label(self._sample, name), -self.count(name))):
+        for name in sorted(
+            found[::-1],
+            key=lambda name: (
+                not self._sample.is_numeric(name),
+                is_label(self._sample, name),
+                -self.count(name),
+            ),
+        ):
             if self._clashes([key for key in keys + found if key != name])[0] <= after[0] + before[0] // 100:
                 found.remove(name)
         for name in found:
-            if not is_label(self._sample, name) and (ratio := self._roughness(keys, found)) > 0.8 and before[2] < 3:
+            if (
+                not is_label(self._sample, name)
+                and (ratio := self._roughness(keys, found)) > 0.8
+                and before[2] < 3
+            ):
                 if ratio == np.inf:
                     return []
-                raise LogError(f"{name} may tell sensors apart, or be a reading; give --by {name!r} or --by none")
+                raise LogError(
+                    f"{name} may tell sensors apart, or be a reading; give --by {name!r} or --by none"
+                )
         return found
 
     def interleaved(self, keys: list[str]) -> list[str]:
         """A label that keeps changing, and under which the values are far smoother."""
         labels = (name for name in self._names if name not in keys and is_label(self._sample, name))
-        restless = (name for name in labels if self.recurs(name) and np.mean(np.diff(self.codes(name)) != 0) > 0.2)
+        restless = (
+            name for name in labels if self.recurs(name) and np.mean(np.diff(self.codes(name)) != 0) > 0.2
+        )
         return [name for name in restless if len(self._times) >= 10 and self._roughness(keys, [name]) < 0.25]
 
     def _arranged(self, keys: Sequence[str]) -> tuple[Ints, np.typing.NDArray[np.bool_]]:

@@ -52,4 +52,8 @@ class Sample:
             if (one := spelling_of(cell, options.time_format))
             and (one.rest_format is None or by_format(one.rest(cell), one.rest_format))
         ]
-        return max(spellings, key=lambda one: len(one.spans)) if 2 * len(spellings) >= max(len(cells), 1) else None
+        return (
+            max(spellings, key=lambda one: len(one.spans))
+            if 2 * len(spellings) >= max(len(cells), 1)
+            else None
+        )

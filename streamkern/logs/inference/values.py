@@ -45,7 +45,9 @@ class ValueColumns(dict[str, NumberColumn]):
         if self._sample.options.value:
             self._admit_named(chunk)
             return
-        judge = self._sample.is_numeric if chunk is self._sample.rows else lambda name: holds_numbers(chunk[name])
+        judge = (
+            self._sample.is_numeric if chunk is self._sample.rows else lambda name: holds_numbers(chunk[name])
+        )
         verdicts = {name: judge(name) for name in chunk.columns if name not in self._judged}
         self._judged.update(name for name, verdict in verdicts.items() if verdict is not None)
         numeric = [name for name, verdict in verdicts.items() if verdict]
@@ -74,7 +76,9 @@ class ValueColumns(dict[str, NumberColumn]):
             values, unreadable = self[name].read(chunk)
             if np.isnan(values).all() and 2 * len(unreadable) > len(chunk) and not self._sample.options.by:
                 cell = excerpt(trimmed(chunk[name])[unreadable[0]].as_py())
-                raise LogError(f"--value: {name} holds no numbers; line {chunk.lines[unreadable[0]]} has {cell}")
+                raise LogError(
+                    f"--value: {name} holds no numbers; line {chunk.lines[unreadable[0]]} has {cell}"
+                )
 
     def _reader_of(self, name: str, chunk: Chunk) -> NumberColumn:
         return NumberColumn(name, chunk, self._sample.options, self._sample.mark, self._codes)
@@ -86,4 +90,6 @@ class ValueColumns(dict[str, NumberColumn]):
         if not all(map(str.isdecimal, cells)):
             return is_spare_clock(self._sample, name)
         counts = is_counter_name(name) and len(cells) > 2 and (np.diff(np.array(cells, float)) == 1).all()
-        return bool(counts or min(map(len, cells)) > 14 or is_spare_clock(self._sample, name))  # a serial number
+        return bool(
+            counts or min(map(len, cells)) > 14 or is_spare_clock(self._sample, name)
+        )  # a serial number

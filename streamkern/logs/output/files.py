@@ -4,7 +4,7 @@ import os
 import shutil
 import stat
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -36,6 +36,27 @@ def check_targets(targets: Mapping[str, Path | None], sources: Sequence[Source])
 
 def _identity(status: os.stat_result) -> tuple[int, int] | None:
     return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+
+
+@contextmanager
+def sole_use(state: Path) -> Iterator[None]:
+    """Two runs on one state would each save it without the other's readings."""
+    from filelock import FileLock, Timeout
+
+    target = state.resolve()
+    if not target.parent.is_dir():
+        raise LogError(f"--state: there is no folder {state.parent}")
+    lock = FileLock(target.with_name(f".{target.name[:100]}.lock"), blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise LogError(f"--state: {state} is in use by another run") from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            Path(lock.lock_file).unlink()
+        lock.release()
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Draws a panel for each stream, from a sketch of bounded size that keeps every extreme."""
 
 import warnings
-from datetime import UTC, tzinfo
+from datetime import tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -12,6 +12,7 @@ from streamkern.logs.names import listed
 from streamkern.logs.options import LogError
 from streamkern.logs.output.shapes import Records
 from streamkern.logs.readings import by_stream
+from streamkern.smoother.estimates import Estimates
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,11 +24,7 @@ _STYLE: Any = {"text.parse_math": False, "font.size": 9, "svg.fonttype": "none",
 _SLICES = 1500  # of the time axis: about one to a pixel
 _SCATTERED = 8  # ordinary points kept in a slice, so that the cloud is not hollow
 _MOST_POINTS = 40_000
-_MARKS = {
-    Status.OUTLIER: {"marker": "x", "color": "#d62728", "markersize": 4.5, "markeredgewidth": 0.9},
-    Status.STEP: {"marker": "^", "color": "#ff9500", "markersize": 5, "markeredgewidth": 0},
-    Status.RESET: {"marker": "s", "color": "#7b3294", "markersize": 5, "markeredgewidth": 0},
-}
+_MARKED = Status.OUTLIER, Status.STEP, Status.RESET, Status.STALE
 
 
 def picture_format(path: Path) -> str:
@@ -123,7 +120,7 @@ def thinned(records: Records) -> Records:
     starts = np.flatnonzero(np.diff(slices, prepend=-1))
     lengths = np.diff(starts, append=records.size)
     kept = [starts + (lengths - 1) * part // _SCATTERED for part in range(_SCATTERED + 1)]
-    marks = [(records.status == CODES[status]).astype(np.float64) for status in (*_MARKS, Status.STALE)]
+    marks = [(records.status == CODES[status]).astype(np.float64) for status in _MARKED]
     for values in (records.raw, -records.raw, records.smooth, -records.smooth, records.std, *marks):
         finite = np.where(np.isfinite(values), values, -np.inf)
         highest = np.flatnonzero(finite == np.repeat(np.maximum.reduceat(finite, starts), lengths))
@@ -132,43 +129,11 @@ def thinned(records: Records) -> Records:
 
 
 def _draw_panel(panel: "Axes", records: Records, zone: tzinfo | None, end: float | None) -> None:
-    from matplotlib import dates
+    from streamkern.smoother.drawing import draw_streams
 
-    calendar = records.time.dtype.kind == "M"
-    time = dates.date2num(records.time) if calendar else records.time.astype(np.float64)  # type: ignore[no-untyped-call]
-    many = records.size > 3000
-    dots = {"markersize": 2 if many else 3.5, "markeredgewidth": 0, "rasterized": many}
-    panel.plot(time, records.raw, "o", color="#8d949c", alpha=0.6, label="raw", **dots)  # type: ignore[arg-type]
-    breaks = _long_gaps(time)
-    at, smooth, std = (np.insert(column, breaks, np.nan) for column in (time, records.smooth, records.std))
-    past, line = len(at), {"linewidth": 0.8 if many else 1.2, "zorder": 4}
-    if end is not None:
-        past -= int(np.sum(records.time > np.array(end).astype(records.time.dtype)))
-        ahead = slice(max(past - 1, 0), None)
-        panel.plot(at[ahead], smooth[ahead], color="#1a9c6b", label="forecast", **line)  # type: ignore[arg-type]
-    panel.plot(at[:past], smooth[:past], color="#1259a8", label="smooth", **line)  # type: ignore[arg-type]
-    for status, style in _MARKS.items():
-        if (rows := records.status == CODES[status]).any():
-            panel.plot(time[rows], records.raw[rows], linestyle="", label=str(status), zorder=5, **style)  # type: ignore[arg-type]
+    draw_streams(panel, {"smooth": Estimates(*records[1:])}, zone, end)
     panel.margins(x=0.01)
-    low, high = panel.set_ylim(panel.get_ylim())  # the band is very wide where little is known
-    lower, upper = (np.clip(smooth + side * std, 2 * low - high, 2 * high - low) for side in (-2, 2))
-    band = {"color": "#4d9be6", "alpha": 0.3, "linewidth": 0, "rasterized": many}
-    panel.fill_between(at, lower, upper, label="± 2 std", **band)  # type: ignore[arg-type]
     if not np.isfinite(records.raw).any():
-        panel.text(0.5, 0.5, "no readings", ha="center", color="#8d949c", transform=panel.transAxes)
-        panel.set_xlim(time[0], time[-1])
-    if calendar:
-        locator = dates.AutoDateLocator(zone or UTC)  # type: ignore[no-untyped-call]
-        panel.xaxis.set_major_locator(locator)
-        panel.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone or UTC))  # type: ignore[no-untyped-call]
+        panel.text(0.5, 0.5, "no readings", ha="center", color="0.55", transform=panel.transAxes)
     panel.grid(alpha=0.25)
     panel.spines[["top", "right"]].set_visible(False)
-
-
-def _long_gaps(time: np.typing.NDArray[np.float64]) -> np.typing.NDArray[np.int64]:
-    """Where the curve is lifted, since nothing was estimated for a visible stretch."""
-    gaps = np.diff(time)
-    if not gaps.any():
-        return np.empty(0, np.int64)
-    return np.flatnonzero(gaps > max(200 * np.median(gaps[gaps > 0]), (time[-1] - time[0]) / 50)) + 1

@@ -67,11 +67,10 @@ class Wide:
         self._typed = typed  # value columns go out as numbers, not as they were written
         self._as_text = as_text  # the others go out as text, since their types may change
         self._stamped = stamped  # the times are not among the columns
-        self._rows: list[Rows] = []
-        self._streams: list[NDArray[np.int64]] = []
+        self._parts: list[tuple[Rows, NDArray[np.int64]]] = []
         self._records: list[Records] = []
 
-    def batch(self, rows: Rows, records: Records) -> Batch:
+    def _batch(self, rows: Rows, records: Records) -> Batch:
         """`records` holds an estimate for each value of each row, in that order."""
         cells = [self._kept(rows, name) for name in self.names]
         names = self.names.copy()
@@ -83,23 +82,22 @@ class Wide:
             cells += added.values()
         return dict(zip(unique_names(names), cells, strict=True))
 
-    def hold(self, rows: Rows | None, streams: NDArray[np.int64], records: Records) -> None:
-        self._rows += [] if rows is None else [rows]
-        self._streams.append(streams)
+    def batches(self, all_rows: list[Rows], records: Records) -> Iterator[Batch]:
+        start = 0
+        for rows in all_rows:
+            yield self._batch(rows, records.take(slice(start, start := start + len(rows) * len(rows.values))))
+
+    def hold(self, parts: list[tuple[Rows, NDArray[np.int64]]], records: Records) -> None:
+        """Each of the parts has rows, and the stream of each of their readings."""
+        self._parts += parts
         self._records.append(records)
 
     def release(self) -> Iterator[Batch]:
-        records = Records.joined(self._records)
+        records, (all_rows, streams) = Records.joined(self._records), zip(*self._parts, strict=True)
         # Each stream's estimates came in the order of its readings.
         places = np.empty(records.size, np.int64)
-        places[np.argsort(np.concatenate(self._streams), kind="stable")] = np.argsort(
-            records.stream, kind="stable"
-        )
-        start = 0
-        for rows in self._rows:
-            end = start + len(rows) * len(rows.values)
-            yield self.batch(rows, records.take(places[start:end]))
-            start = end
+        places[np.argsort(np.concatenate(streams), kind="stable")] = np.argsort(records.stream, kind="stable")
+        return self.batches(list(all_rows), records.take(places))
 
     def _kept(self, rows: Rows, name: str) -> pa.Array:
         if self._typed and name in rows.values:

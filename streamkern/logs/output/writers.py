@@ -1,5 +1,6 @@
 """Writes batches of rows as CSV, JSON Lines or Parquet."""
 
+import gzip
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamkern.logs.options import LogError
+from streamkern.logs.options import MAX_LINE_BYTES, LogError
 from streamkern.logs.output import text
 from streamkern.logs.output.files import is_device, whole_file
 
@@ -56,8 +57,10 @@ class TableWriter:
 
 
 class CsvWriter(TableWriter):
-    def __init__(self, file: BinaryIO, separator: str) -> None:
+    def __init__(self, file: BinaryIO, separator: str, earlier: bytes) -> None:
+        """`earlier` is the header that the file already has, if any."""
         super().__init__(file)
+        self._earlier = earlier
         self._separator = separator
         self._headed = False
         self._escaped: dict[str, tuple[pa.Array, pa.Array]] = {}
@@ -65,7 +68,10 @@ class CsvWriter(TableWriter):
     def write(self, batch: Batch) -> None:
         if not self._headed:
             names = text.csv_cells(pa.array(list(batch), pa.string()), self._separator)
-            self._send(self._separator.join(names.to_pylist()).encode() + b"\n")
+            header = self._separator.join(names.to_pylist()).encode() + b"\n"
+            if self._earlier not in (b"", header):
+                raise LogError("-o: --follow adds to the file, which has other columns; choose another name")
+            self._send(header.removeprefix(self._earlier))
             self._headed = True
         if not _length(batch):
             return
@@ -160,20 +166,38 @@ def _length(batch: Batch) -> int:
 
 @contextmanager
 def writing(path: Path | None, *, growing: bool, durable: bool, rescue: bool) -> Iterator[TableWriter]:
-    """A writer to `path`, or to standard output. A `growing` text file can be read while it is written."""
-    kind = format_of(path)
+    """A writer to `path`, or to standard output. A `growing` text file is added to, and can be read meanwhile."""
+    kind, earlier = format_of(path), b""
+    packed = path is not None and path.suffix.lower() == ".gz"
     with ExitStack() as stack:
         if path is None:
             file: BinaryIO = stack.enter_context(open(1, "wb", closefd=False))
-        elif is_device(path) or (growing and kind != "parquet"):
+        elif is_device(path):
+            file = stack.enter_context(path.open("wb"))
+        elif growing and path.exists() and path.stat().st_size:
+            earlier = _ready_to_add(path, kind, packed=packed)
+            file = stack.enter_context(path.open("ab"))
+        elif growing and kind != "parquet":
             file = stack.enter_context(path.open("wb"))
         else:
             file = stack.enter_context(whole_file(path, durable=durable, rescue=rescue))
-        if path and path.suffix.lower() == ".gz":
-            import gzip
-
+        if path and packed:
             file = stack.enter_context(gzip.GzipFile(path.stem, "wb", 1, file, mtime=0))  # type: ignore[assignment]
-        writers = {"jsonl": JsonLinesWriter, "parquet": ParquetWriter}
-        writer = writers[kind](file) if kind in writers else CsvWriter(file, "\t" if kind == "tsv" else ",")
+        writers, separator = (
+            {"jsonl": JsonLinesWriter, "parquet": ParquetWriter},
+            "\t" if kind == "tsv" else ",",
+        )
+        writer = writers[kind](file) if kind in writers else CsvWriter(file, separator, earlier)
         stack.callback(writer.close)
         yield writer
+
+
+def _ready_to_add(path: Path, kind: str, *, packed: bool) -> bytes:
+    """The file's first line. A last one that a crash left unfinished is ended."""
+    if packed or kind == "parquet":
+        raise LogError(f"-o: --follow cannot add to {path}, and will not replace it; choose another name")
+    with path.open("r+b") as file:
+        first = file.readline(MAX_LINE_BYTES)
+        file.seek(-1, 2)
+        file.write(b"\n" * (file.read() != b"\n"))
+    return first

@@ -1,20 +1,26 @@
 """Runs the stages of a replay side by side, and paces them."""
 
+import os
 import queue
+import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
 from streamkern.declarations.times import SECOND
+from streamkern.logs.options import LogError
 from streamkern.logs.reader import Reader
 from streamkern.logs.readings import Rows
 from streamkern.logs.replay.plan import clock_unit
 
 T = TypeVar("T")
+_BYTES_A_READING = 600  # at the peak of --lag all
 _WAIT_SECONDS = 0.1  # short, so that a signal or a stop is seen at once
 
 
@@ -60,6 +66,26 @@ def in_thread(items: Iterable[T], stop: threading.Event) -> Iterator[Iterator[T]
     finally:
         abandoned.set()
         thread.join(timeout=2)
+
+
+def check_room(readings: int) -> None:
+    """Refuse to hold more than fits, rather than be killed for it."""
+    if readings * _BYTES_A_READING > (memory := _memory()):
+        raise LogError(
+            f"holding over {memory // _BYTES_A_READING:,} readings would take more than the {memory >> 20:,} MB "
+            "of memory here; give --lag a number, and leave out --wide"
+        )
+
+
+@cache
+def _memory() -> int:
+    """The machine's, or its container's."""
+    limits = [sys.maxsize]
+    with suppress(AttributeError, ValueError):
+        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    with suppress(OSError, ValueError):
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return min(limits)
 
 
 def paced(all_rows: Iterable[Rows], reader: Reader, speed: float) -> Iterator[Rows]:

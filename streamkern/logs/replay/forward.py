@@ -24,6 +24,8 @@ class Forward:
         batches = paced(in_batches(reader), reader, self._speed) if self._speed else in_batches(reader)
         with in_thread(batches, reader.stop) as all_rows:
             for rows in all_rows:
+                if not len(rows):
+                    continue
                 if not reader.clock.calendar:
                     raise LogError(
                         "--to needs dates, and this log has none; --time now stamps lines as they are read"

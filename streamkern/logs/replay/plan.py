@@ -1,7 +1,8 @@
 """What a replay is asked to do."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from streamkern.declarations.settings import SETTINGS
 from streamkern.declarations.times import seconds
 from streamkern.logs.cells.clocks import LogClock
 from streamkern.logs.options import LogError, PathLike, ReadOptions
+from streamkern.smoother.config import Config
 from streamkern.smoother.settings import Settings
 
 Duration = float | str
@@ -19,8 +21,8 @@ Duration = float | str
 class Plan:
     logs: Sequence[PathLike]
     reading: ReadOptions = field(default_factory=ReadOptions)
-    settings: Settings = field(default_factory=Settings)
-    column_settings: Mapping[str, Settings] = field(default_factory=dict)
+    rules: Config = field(default_factory=Config)
+    named_columns: Sequence[str] = ()  # by an option, so that they must exist
     output: Path | None = None
     plot: Path | None = None
     state: Path | None = None
@@ -50,9 +52,9 @@ class Plan:
                 "--wide with a lag holds the whole log, so it does not go with --state or --follow"
             )
 
-    @property
+    @cached_property
     def lags(self) -> set[int | str]:
-        return {settings["lag"] for settings in (self.settings, *self.column_settings.values())} - {0}
+        return {self.rules.settings(table.pattern)["lag"] for table in self.rules.tables} - {0}
 
 
 def sample_log() -> Path:

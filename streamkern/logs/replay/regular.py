@@ -14,12 +14,15 @@ from streamkern.logs.cells.numbers import Floats
 from streamkern.logs.options import LogError
 from streamkern.logs.output.shapes import Records
 from streamkern.logs.readings import BATCH_READINGS
+from streamkern.logs.replay.totals import averaged, summed
 
 Ticks = NDArray[Any]  # int64 or float64
 
 MAX_GAP_STEPS = 10_000_000
 _LEAP_STEPS = 1000  # a jump this long waits for the next reading to confirm it
-_READING, _ASKED, _UNFILLED = range(3)
+_READING, _ASKED, _UNFILLED, _AHEAD, _CLOSING = range(5)
+TELLING_CHANGES = 64  # of a stream's value, after which its kind is kept
+_TOTALLED = ("amount", "held")
 _USED = [CODES[status] for status in (Status.OK, Status.OUTLIER, Status.STEP)]
 
 
@@ -64,6 +67,10 @@ class Series:
     held: list[Any] = field(default_factory=list)  # the time and value of an unconfirmed leap
     roles: list[int] = field(default_factory=list)  # of the rows whose estimates are still to come
     latest: list[Any] = field(default_factory=list)  # the time, value and status of the last reading used
+    kind: str = ""
+    changes: int = 0  # of its value, that its kind was judged by
+    gap: float = 0  # the usual one between its readings
+    totals: dict[str, list[Any]] = field(default_factory=dict)  # by kind, of the step that has not ended
 
     def ask(
         self, grid: RoundTimes, times: Ticks, values: Floats, *, last: bool = False
@@ -94,8 +101,15 @@ class Series:
 
     def ask_ahead(self, times: Ticks) -> Questions:
         """Round times after the last reading, which a later run will come to again."""
-        self.roles += [_ASKED] * len(times)
+        self.roles += [_AHEAD] * len(times)
         return Questions.at(times)
+
+    def ask_to_close(self, grid: RoundTimes, like: Ticks) -> Questions:
+        """The end of the step that the last readings are in, which a sum or a mean needs a row for."""
+        index = self.next_index or 0
+        is_open = self.reached is not None and bool(grid.times(index - 1, index, like)[0] < self.reached)
+        self.roles += [_CLOSING] * is_open
+        return Questions.at(grid.times(index, index + is_open, like))
 
     def _reach(self, grid: RoundTimes, times: Ticks, values: Floats, last: bool) -> Ticks:
         """How far the clock has come: before the readings, and after each that can go in now."""
@@ -111,7 +125,9 @@ class Series:
             raise LogError(f"--every would fill one gap with over {MAX_GAP_STEPS:,} rows; give a longer step")
         return reach
 
-    def answer(self, grid: RoundTimes, records: Records) -> tuple[Records, Records]:
+    def answer(
+        self, grid: RoundTimes, records: Records, bounds: tuple[float, float]
+    ) -> tuple[Records, Records]:
         """Split estimates into those of readings and the rows of the series.
 
         A row takes `raw` and `status` from the latest reading in its step; without one it is `missing`.
@@ -133,11 +149,38 @@ class Series:
         age = ticks(rows.time) - time[source]
         covered = (age < float(grid.step) * (1 - 1e-9)) & ~np.isnan(raw[source])
         rows.raw[covered], rows.status[covered] = raw[source][covered], status[source][covered]
-        unfilled = (roles[roles != _READING] == _UNFILLED) & ~covered
+        self._total(grid, records, roles, rows, bounds)
+        roles = roles[roles != _READING]
+        unfilled = (roles == _UNFILLED) & ~covered
         for name in COMPUTED:
             getattr(rows, name)[unfilled] = np.nan
         rows.status[unfilled] = CODES[Status.STALE]
-        return readings, rows
+        return readings, rows if self.kind in _TOTALLED else rows.take(roles != _CLOSING)
+
+    def _total(
+        self, grid: RoundTimes, records: Records, roles: Ticks, rows: Records, bounds: tuple[float, float]
+    ) -> None:
+        """Put sums or means in `rows`. Until the kind is settled, both are kept up."""
+        is_row, times = roles != _READING, ticks(records.time)
+        for kind in _TOTALLED if self.changes < TELLING_CHANGES else {self.kind}.intersection(_TOTALLED):
+            carried = self.totals.get(kind, [])
+            if kind == "amount":
+                found = summed(records, is_row, carried)
+                if self.gap and (ahead := roles[is_row] == _AHEAD).any():  # add the readings still to come
+                    due = np.minimum(ticks(rows.time) - self.reached, float(grid.step))[ahead] / self.gap
+                    found.smooth[ahead] += rows.smooth[ahead] * due
+                    found.std[ahead] = np.hypot(found.std[ahead], rows.std[ahead] * due)
+            else:
+                found = averaged(records, times, is_row, carried, self.gap, bounds)
+            if not (roles == _AHEAD).any():
+                self.totals[kind] = found.carried
+            if kind == self.kind:
+                totals = found
+        if self.kind in _TOTALLED:
+            known = rows.status != CODES[Status.STALE]
+            rows.raw[:] = np.where(np.isnan(rows.raw), np.nan, totals.raw)
+            rows.smooth[known], rows.std[known] = totals.smooth[known], totals.std[known]
+            rows.slope[:] = np.nan
 
 
 def ticks(times: NDArray[Any]) -> Ticks:

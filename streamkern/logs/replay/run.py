@@ -3,23 +3,22 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
-import numpy as np
 import pyarrow as pa
 
-from streamkern.declarations.estimates import Status
 from streamkern.logs.names import counted, listed
-from streamkern.logs.output.files import check_targets, whole_file
+from streamkern.logs.output.files import check_targets, sole_use, whole_file
 from streamkern.logs.output.plot import MAX_PANELS, Plot, picture_format
 from streamkern.logs.output.shapes import Records, Wide, long_batch
 from streamkern.logs.output.writers import Batch, format_of, writing
 from streamkern.logs.reader import Reader
-from streamkern.logs.readings import BATCH_READINGS, in_batches
-from streamkern.logs.replay.flow import in_thread, paced
+from streamkern.logs.readings import BATCH_READINGS, Readings, Rows, batch_size, gathered, in_batches
+from streamkern.logs.replay.fleet import RESIDENT
+from streamkern.logs.replay.flow import check_room, in_thread, paced
 from streamkern.logs.replay.plan import Plan
 from streamkern.logs.replay.smoothing import RegularSmoothing, Smoothing
-from streamkern.logs.rows import Rows
+from streamkern.logs.replay.tally import LISTED_STREAMS, StreamSummary, by_status
 
 
 class Replay:
@@ -32,7 +31,7 @@ class Replay:
         self._format = format_of(plan.output)
         self._picture = plan.plot and picture_format(plan.plot)
         self._plot = Plot()
-        self._smoothing = (Smoothing if plan.every is None else RegularSmoothing)(plan, self.reader)
+        self.streams: list[StreamSummary] = []  # the first of them, once the output is written
         self._wide: Wide | None = None
         self._written = 0
 
@@ -40,6 +39,10 @@ class Replay:
         """Files take their place at the end: the output first, and the state only if all went well."""
         plan, reader = self._plan, self.reader
         with ExitStack() as files:
+            if plan.state:
+                files.enter_context(sole_use(plan.state))
+            self._smoothing = (Smoothing if plan.every is None else RegularSmoothing)(plan, reader)
+            files.callback(self._smoothing.fleet.close)
             state = plan.state and files.enter_context(whole_file(plan.state, durable=True))
             picture = plan.plot and files.enter_context(whole_file(plan.plot))
             with (
@@ -48,6 +51,7 @@ class Replay:
             ):
                 self._write(batches, on_batch)
             pa.default_memory_pool().release_unused()  # saving and drawing need room of their own
+            self.streams = self._smoothing.summaries()
             if state:
                 state.writelines(self._smoothing.saved())
             if picture:
@@ -55,13 +59,18 @@ class Replay:
 
     def summary(self) -> list[str]:
         plan, names = self._plan, self._smoothing.names.names
-        lines = (
-            self._smoothing.tally.lines(names, self._smoothing.findings)
-            + self.reader.remarks()
-            + self._hints()
-        )
+        tally = self._smoothing.tally
+        lines = [f"{counted(sum(tally.statuses().values()), 'reading')}: {by_status(tally.statuses())}"]
+        lines += [f"  {line}" for stream in self.streams for line in stream.lines()]
+        if len(names) > LISTED_STREAMS:
+            more = counted(len(names) - LISTED_STREAMS, "more stream")
+            lines.append(f"  {more}: {by_status(tally.statuses(LISTED_STREAMS))}")
+        lines += self.reader.remarks.lines() + self._hints()
+        lines += [
+            f"no stream matches {pattern!r}" for pattern in self._smoothing.settings.unmatched() if names
+        ]
         if plan.every is not None:
-            lines.append(f"{self._smoothing.tally.filled:,} of the series' {self._written:,} rows are filled")
+            lines.append(f"{tally.filled:,} of the series' {self._written:,} rows are filled")
         if plan.lags and plan.state:
             lines.append("the estimates that the lag still owes will come with the next run")
         if plan.plot and len(names) > MAX_PANELS:
@@ -86,21 +95,39 @@ class Replay:
         return paced(rows, self.reader, self._plan.speed) if self._plan.speed else rows
 
     def _batches(self, all_rows: Iterable[Rows]) -> Iterator[Batch]:
-        smoothing, begun = self._smoothing, False
-        for rows in all_rows:
-            if not begun:
-                self._begin()
-                begun = True
-            readings = smoothing.names.readings(rows, calendar=self.reader.clock.calendar)
-            for records in smoothing.feed(readings):
-                yield from self._shaped(records, rows, readings.codes)
-        if not begun:  # stopped before any reading: there is nothing to put in place of older files
-            raise KeyboardInterrupt
-        smoothing.check_columns()
+        smoothing, names = self._smoothing, self._smoothing.names.names
+        is_paused = False
+
+        def size_of(part: tuple[Rows | None, Readings]) -> int:
+            nonlocal is_paused
+            is_paused = not len(part[1].codes) or bool(self._plan.speed)
+            return len(part[1].codes) or 1
+
+        def enough() -> int:
+            return 0 if is_paused or len(names) <= RESIDENT else batch_size(len(names))
+
+        for parts in gathered(self._readings(all_rows), size_of, enough):
+            for records in smoothing.feed(Readings.joined([readings for _, readings in parts])):
+                yield from self._shaped(records, parts)
+        smoothing.settings.check_columns()
         for records in smoothing.finish():
-            yield from self._shaped(records, None, np.empty(0, np.int64))
+            yield from self._shaped(records, [])
         if self._wide and self._plan.lags:
             yield from self._wide.release()
+
+    def _readings(self, all_rows: Iterable[Rows]) -> Iterator[tuple[Rows | None, Readings]]:
+        """With their rows, if those are to be written."""
+        count, plan = None, self._plan
+        for rows in all_rows:
+            if count is None:
+                self._begin()
+            readings = self._smoothing.names.readings(rows, calendar=self.reader.clock.calendar)
+            count = (count or 0) + len(readings.codes)
+            if "all" in plan.lags or (plan.wide and plan.lags):
+                check_room(count)
+            yield rows if plan.wide else None, readings
+        if count is None:  # stopped before any reading: there is nothing to put in place of older files
+            raise KeyboardInterrupt
 
     def _begin(self) -> None:
         self._smoothing.begin()
@@ -110,19 +137,17 @@ class Replay:
             typed, stamped = self._format not in ("csv", "tsv"), self.reader.options.stamps_arrival
             self._wide = Wide(self.reader.all_columns, typed=typed, as_text=as_text, stamped=stamped)
 
-    def _shaped(
-        self, records: Records, rows: Rows | None, streams: np.typing.NDArray[np.int64]
-    ) -> Iterator[Batch]:
+    def _shaped(self, records: Records, parts: list[tuple[Any, Readings]]) -> Iterator[Batch]:
         if self._picture:
             self._plot.add(records)
         if self._wide is None:
             for start in range(0, max(records.size, 1), BATCH_READINGS):
                 some = records.take(slice(start, start + BATCH_READINGS))
                 yield long_batch(self._smoothing.names.names, some, zoned=self.reader.zoned)
-        elif self._plan.lags or rows is None:
-            self._wide.hold(rows, streams, records)
+        elif self._plan.lags:
+            self._wide.hold([(rows, readings.codes) for rows, readings in parts], records)
         else:
-            yield self._wide.batch(rows, records)
+            yield from self._wide.batches([rows for rows, _ in parts], records)
 
     def _draw(self, file: BinaryIO) -> None:
         reader, axis = self.reader, ""
@@ -141,19 +166,15 @@ class Replay:
         self._plot.draw(file, self._picture or "png", self._smoothing.names.names, axis, zone, ends)
 
     def _hints(self) -> list[str]:
-        tally, names = self._smoothing.tally, self._smoothing.names.names
         rough, trailing = [], []
-        for code, noise in sorted(tally.noise.items()):
-            settings = self._smoothing.settings_of(names[code])
-            if (
-                noise.known
-                and noise.calmed < 0.3
-                and settings["method"] == "auto"
-                and settings["timescale"] is None
-            ):
-                rough.append(names[code])
-            elif noise.known and not settings["lag"] and (noise.trails or tally.total(Status.STEP, code)):
-                trailing.append(names[code])
+        for stream in self.streams:
+            settings = self._smoothing.settings.of(stream.name)
+            if stream.kind != "level" or not stream.predicted:
+                continue
+            if stream.is_rough and settings["method"] == "auto" and settings["timescale"] is None:
+                rough.append(stream.name)
+            elif not settings["lag"] and (stream.trails or "step" in stream.statuses):
+                trailing.append(stream.name)
         hints = []
         if rough:
             hints.append(
@@ -163,6 +184,10 @@ class Replay:
             hints.append(
                 f"hint: the curve trails {listed(trailing, most=3)}; --lag all also uses later readings"
             )
-        if tally.total(Status.RESET) and self.reader.clock.calendar and not self.reader.zoned:
+        if (
+            "reset" in self._smoothing.tally.statuses()
+            and self.reader.clock.calendar
+            and not self.reader.zoned
+        ):
             hints.append("hint: the clock was set back; if summer time ended, give --tz")
         return hints

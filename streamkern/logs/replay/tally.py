@@ -1,92 +1,145 @@
-"""Counts statuses and measures how much was smoothed away."""
+"""What a replay did to each stream: as plain data, and as lines."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamkern.declarations.estimates import CODES, STATUSES, Status
-from streamkern.logs.names import counted
+from streamkern.logs.cells.numbers import Floats
 from streamkern.logs.output.shapes import Records
 from streamkern.logs.readings import by_stream
+from streamkern.smoother.settings import Settings
 
-LISTED_STREAMS = 20
-_MEASURED = 20_000  # readings of each batch: plenty for a rounded figure
-_OK = CODES[Status.OK]
+LISTED_STREAMS = 50
+_TRIED, _TRIED_WINDOWED = 60_000, 500  # readings that are predicted: of all streams, and of each slow one
+_KIND_IN_STEPS = {"amount": "summed over each step", "held": "averaged over each step"}
 
 
-class Residuals:
-    """Sums over one stream's believed readings."""
+@dataclass
+class StreamSummary:
+    """A figure is NaN where too little is known."""
 
-    def __init__(self) -> None:
-        self.count = 0
-        self._last = np.empty((2, 0))
-        self._sums = np.zeros(4)
+    name: str
+    unit: str | None
+    statuses: dict[str, int]
+    kind: str
+    in_steps: bool  # whether the rows are those of --every
+    health: str
+    periods: list[str]
+    noise_removed: float  # the root mean square of raw − smooth
+    farthest_outlier: float  # from the curve
+    outliers_share: float  # of the readings' total, that went with them
+    predicted: int  # of the first readings, each from those before it
+    prediction_error: float  # their mean absolute error
+    last_value_error: float  # and that of repeating the reading before
+    is_rough: bool  # whether the curve is nearly as jagged as the readings
+    trails: bool  # whether it stays on one side of them for long
 
-    def add(self, raw: np.typing.NDArray[np.float64], smooth: np.typing.NDArray[np.float64]) -> None:
-        both = np.hstack([self._last, [raw, smooth]])
-        self._last, self.count = both[:, -1:], self.count + both.shape[1] - 1
-        with np.errstate(all="ignore"):
-            residuals = both[0] - both[1]
-            jitter = np.abs(np.diff(both)).sum(axis=1)
-            self._sums += [*jitter, np.sum(residuals[1:] ** 2), np.sum(residuals[1:] * residuals[:-1])]
+    def lines(self) -> list[str]:
+        unit = f" {self.unit}" if self.unit else ""
+        sensor = [f"taken as {self.kind}", self.in_steps and _KIND_IN_STEPS.get(self.kind)]
+        sensor += [self.periods and f"repeats every {' and '.join(self.periods)}"]  # type: ignore[list-item]
+        sensor += [self.health != "ok" and f"{self.health} at the end"]
+        facts = [f"noise removed {self.noise_removed:.3g}{unit} rms"] * bool(self.noise_removed >= 0)
+        if self.farthest_outlier > 0:
+            share = f", and took away {self.outliers_share:.2%} of the total" * bool(
+                np.isfinite(self.outliers_share)
+            )
+            facts.append(f"outliers were up to {self.farthest_outlier:.3g}{unit} off{share}")
+        if self.predicted:
+            errors = f"{self.prediction_error:.3g}{unit}, the last value by {self.last_value_error:.3g}"
+            facts.append(f"on {self.predicted:,} unseen readings it is off by {errors}")
+        head = f"{self.name}: {by_status(self.statuses)}; {', '.join(map(str, filter(None, sensor)))}"
+        return [head, f"  {'; '.join(facts)}"][: 1 + bool(facts)]
 
-    @property
-    def known(self) -> bool:
-        return self.count >= 10 and self._sums[0] > 0 and bool(np.isfinite(self._sums).all())
 
-    @property
-    def removed(self) -> float:
-        """The root mean square of raw − smooth."""
-        return float(np.sqrt(self._sums[2] / self.count))
-
-    @property
-    def calmed(self) -> float:
-        """The share by which the mean change from one reading to the next has shrunk."""
-        return max(0.0, float(1 - self._sums[1] / self._sums[0]))
-
-    @property
-    def trails(self) -> bool:
-        """Whether the curve stays on one side of the readings for long."""
-        return bool(self._sums[3] > 0.3 * self._sums[2] > 0)
+def by_status(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {status}" for status, count in counts.items()) or "none"
 
 
 class Tally:
     def __init__(self) -> None:
         self.filled = 0  # rows of a regular series that had no reading
-        self.noise: dict[int, Residuals] = {}
-        self._counts = np.zeros((LISTED_STREAMS + 1, len(STATUSES)), np.int64)  # the last row is all the rest
+        self.wraps = np.zeros(LISTED_STREAMS + 1)  # by stream, as are the others; the last is all the rest
+        self._counts = np.zeros((LISTED_STREAMS + 1, len(STATUSES)), np.int64)
+        self._compared, self._squares, self._total, self._taken, self._farthest = np.zeros(
+            (5, LISTED_STREAMS + 1)
+        )
+        self._first: dict[int, Records] = {}
 
-    def add(self, records: Records) -> None:
+    def add(self, records: Records, streams: int) -> None:
+        """`streams` is how many the log has so far."""
         self.count(records.stream, records.status)
-        some = records.take(slice(_MEASURED))
-        some = some.take((some.stream < LISTED_STREAMS) & (some.status == _OK) & np.isfinite(some.smooth))
-        for stream, rows in by_stream(some.stream):
-            self.noise.setdefault(stream, Residuals()).add(some.raw[rows], some.smooth[rows])
+        if streams > LISTED_STREAMS:
+            records = records.take(np.flatnonzero(records.stream < LISTED_STREAMS))
+        off = _around(records.raw - records.smooth, self.wraps[records.stream] if self.wraps.any() else 0)
+        known = np.isfinite(off) & (records.status != CODES[Status.MISSING])
+        if not known.all():
+            records, off = records.take(known), off[known]
+        with np.errstate(over="ignore"):
+            for sums, terms in (
+                (self._compared, None),
+                (self._squares, off**2),
+                (self._total, np.abs(records.raw)),
+            ):
+                sums += np.bincount(records.stream, terms, len(sums))
+        wild = np.flatnonzero(records.status == CODES[Status.OUTLIER])
+        np.add.at(self._taken, records.stream[wild], off[wild])
+        np.maximum.at(self._farthest, records.stream[wild], np.abs(off[wild]))
+        self._keep_first(records, _TRIED // min(streams or 1, LISTED_STREAMS))
 
-    def count(
-        self, streams: np.typing.NDArray[np.int64], statuses: np.typing.NDArray[np.uint8] | int
-    ) -> None:
+    def count(self, streams: NDArray[np.int64], statuses: NDArray[np.uint8] | int) -> None:
         cells = np.minimum(streams, LISTED_STREAMS) * len(STATUSES) + statuses
         self._counts += np.bincount(cells, minlength=self._counts.size).reshape(self._counts.shape)
 
-    def total(self, status: Status | None = None, stream: int | None = None) -> int:
+    def statuses(self, stream: int | None = None) -> dict[str, int]:
         counts = self._counts.sum(axis=0) if stream is None else self._counts[stream]
-        return int(counts.sum() if status is None else counts[CODES[status]])
+        return {str(status): int(count) for status, count in zip(STATUSES, counts, strict=True) if count}
 
-    def lines(self, names: list[str], findings: Callable[[str], list[str]]) -> list[str]:
-        lines = [f"{counted(self.total(), 'reading')}: {self._statuses(None)}"]
-        width = min(40, max(map(len, names[:LISTED_STREAMS]), default=0))
-        for stream, name in enumerate(names[:LISTED_STREAMS]):
-            facts = [self._statuses(stream)] if len(names) > 1 else []
-            if (noise := self.noise.get(stream)) and noise.known:
-                facts.append(f"noise removed {noise.removed:.3g} rms, {noise.calmed:.0%} less jitter")
-            facts += findings(name)
-            lines += [f"  {name + ':':{width + 1}} {'; '.join(facts)}"] if facts else []
-        if len(names) > LISTED_STREAMS:
-            more = counted(len(names) - LISTED_STREAMS, "more stream")
-            lines.append(f"  {more}: {self._statuses(LISTED_STREAMS)}")
-        return lines
+    def figures(
+        self, stream: int, settings: Settings
+    ) -> tuple[float, float, float, int, float, float, bool, bool]:
+        """Those of a `StreamSummary`, from `noise_removed` on."""
+        wrap, first = self.wraps[stream], self._first.get(stream)
+        with np.errstate(all="ignore"):
+            removed = np.sqrt(self._squares[stream] / self._compared[stream])
+            share = np.nan if wrap else self._taken[stream] / self._total[stream]
+        outliers = float(removed), float(self._farthest[stream]), float(share)
+        if first is None or first.size < 10 or not np.ptp(first.raw):
+            return *outliers, 0, np.nan, np.nan, False, False
+        calm = first.take(first.status == CODES[Status.OK])
+        off = _around(calm.raw - calm.smooth, wrap)
+        rough, smooth = (np.abs(_around(np.diff(values), wrap)).sum() for values in (calm.raw, calm.smooth))
+        with np.errstate(all="ignore"):
+            trails = np.sum(off[1:] * off[:-1]) > 0.3 * np.sum(off**2) > 0
+        first = first.take(slice(None if settings["method"] == "auto" else _TRIED_WINDOWED))
+        return *outliers, *_prediction_errors(first, settings, wrap), bool(smooth > 0.7 * rough), bool(trails)
 
-    def _statuses(self, stream: int | None) -> str:
-        counts = ((self.total(status, stream), status) for status in STATUSES)
-        return ", ".join(f"{count:,} {status}" for count, status in counts if count) or "none"
+    def _keep_first(self, records: Records, most: int) -> None:
+        wanting = np.array(
+            [code not in self._first or self._first[code].size < most for code in range(LISTED_STREAMS)]
+        )
+        if wanting[self._compared[:-1] > 0].any():
+            for stream, rows in by_stream(records.stream):
+                if wanting[stream]:
+                    parts = [*filter(None, [self._first.get(stream)]), records.take(rows[:most])]
+                    self._first[stream] = Records.joined(parts).take(slice(most))
+
+
+def _prediction_errors(first: Records, settings: Settings, wrap: float) -> tuple[int, float, float]:
+    """A new smoother without a lag is asked for each reading's time just before it is given the reading."""
+    asked = np.tile([True, False], first.size)[1:]
+    times, values = (np.repeat(column, 2)[1:] for column in (first.time, first.raw))
+    guesses = settings.changed({"lag": 0}).build().update_many(times, values, asked=asked).smooth[asked]
+    known = np.isfinite(guesses)
+    own, last = (np.abs(_around(first.raw[1:] - guess, wrap))[known] for guess in (guesses, first.raw[:-1]))
+    return (len(own), float(own.mean()), float(last.mean())) if len(own) else (0, np.nan, np.nan)
+
+
+def _around(differences: Floats, wraps: Floats | float) -> Floats:
+    """The short way round, where a period is not 0."""
+    if not np.any(wraps):
+        return differences
+    with np.errstate(invalid="ignore"):
+        return np.where(wraps, (differences + wraps / 2) % np.where(wraps, wraps, 1) - wraps / 2, differences)

@@ -1,0 +1,90 @@
+"""What a step of a regular series holds where one moment cannot stand for it: a sum, or a mean over time."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamkern.declarations.estimates import CODES, Status
+from streamkern.logs.cells.numbers import Floats
+from streamkern.logs.cells.stamps import Mask
+from streamkern.logs.output.shapes import Records
+
+_SILENT_GAPS = 3  # usual gaps that are a silence
+
+
+class Totals(NamedTuple):
+    """For each row of the series; and, as plain data, what the step after the last row has so far."""
+
+    raw: Floats
+    smooth: Floats
+    std: Floats
+    carried: list[Any]
+
+
+def reports_on_change(times: NDArray[Any], values: Floats) -> bool:
+    """Whether a stream never repeats itself, moves in jumps, and spends much of its time silent."""
+    gaps, changes = np.diff(times).astype(np.float64), np.abs(np.diff(values))
+    if len(gaps) < 20 or np.mean(changes == 0) > 0.05 or changes.mean() < 2.5 * np.median(changes):
+        return False
+    silences = gaps[gaps > _SILENT_GAPS * np.median(gaps)]
+    return bool(len(silences) >= 5 and silences.sum() > 0.2 * gaps.sum())
+
+
+def summed(records: Records, is_row: Mask, carried: list[Any]) -> Totals:
+    """An outlier counts as its estimate."""
+    counts = _has_value(records, is_row)
+    parts = (
+        np.where(counts, np.nan_to_num(part), 0) for part in (records.raw, _believed(records), records.std**2)
+    )
+    raw, smooth, variance = sums = _by_step(is_row, list(parts), carried or [0.0] * 3)
+    return Totals(raw[:-1], smooth[:-1], np.sqrt(variance[:-1]), sums[:, -1].tolist())
+
+
+def averaged(
+    records: Records,
+    times: NDArray[Any],
+    is_row: Mask,
+    carried: list[Any],
+    gap: float,
+    bounds: tuple[float, float],
+) -> Totals:
+    """Each value lasts until the next. So does an outlier in `bounds`, if a silence follows it."""
+    now, *latest = carried[:4] or [times[0].item(), times[0].item(), np.nan, np.nan]
+    counts = _has_value(records, is_row)
+    since, raw, believed = (
+        np.insert(column[counts], 0, old)[np.cumsum(np.append(0, counts))]
+        for column, old in zip((times, records.raw, _believed(records)), latest, strict=True)
+    )
+    next_row = np.minimum.accumulate(np.where(is_row, times, times.max())[::-1])[::-1]
+    reached = np.maximum.accumulate(np.insert(np.minimum(times, next_row), 0, now))
+    stands = (
+        (reached[1:] - since[:-1] > _SILENT_GAPS * gap) & (bounds[0] <= raw[:-1]) & (raw[:-1] <= bounds[1])
+    )
+    held = raw[:-1], np.where(stands, raw[:-1], believed[:-1])
+    lasted = np.diff(reached) * np.isfinite(held[1])
+    sums = _by_step(
+        is_row, [lasted, *(np.nan_to_num(part) * lasted for part in held)], carried[4:] or [0.0] * 3
+    )
+    with np.errstate(invalid="ignore"):
+        means, lasts = sums[1:, :-1] / sums[0, :-1], np.array(held)[:, is_row]
+    means = np.where(
+        np.isnan(means) | np.isclose(means, lasts, 1e-12, 0), lasts, means
+    )  # not 21.499999999999996
+    carried = [column[-1].item() for column in (reached, since, raw, believed)] + sums[:, -1].tolist()
+    return Totals(means[0], means[1], records.std[is_row], carried)
+
+
+def _has_value(records: Records, is_row: Mask) -> Mask:
+    return np.asarray(~is_row & ~np.isin(records.status, [CODES[Status.MISSING], CODES[Status.STALE]]))
+
+
+def _believed(records: Records) -> Floats:
+    return np.where(records.status == CODES[Status.OUTLIER], records.smooth, records.raw)
+
+
+def _by_step(is_row: Mask, parts: list[Floats], carried: list[float]) -> Floats:
+    """A row ends its step. Adding in the order of the records gives the same bits however they are batched."""
+    steps = np.append(0, np.cumsum(is_row) - is_row)
+    weights = (np.append(old, part) for old, part in zip(carried, parts, strict=True))
+    return np.array([np.bincount(steps, one, int(is_row.sum()) + 1) for one in weights])
