@@ -51,8 +51,8 @@ _SENSORS = _set(
 )
 _PLACES = _set("id room location site name")
 _INTENSITIES = _set(
-    "power leistung watt watts w kw wm va current amps voltage volts light lux lx illuminance solar irradiance "
-    "radiation ghi dni uv speed wind gust wspd rpm rate flow load level depth temp temperature pressure thrust"
+    "power leistung watt watts w kw wm va current amps voltage volts light lux lx illuminance solar uv ghi "
+    "irradiance radiation speed wind gust wspd rpm rate flow load level depth temperature pressure thrust"
 )
 _BEARINGS = _set("dir direction heading bearing course azimuth cog yaw wdir winddir wd mwd windrichtung")
 

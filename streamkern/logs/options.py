@@ -52,6 +52,10 @@ class ReadOptions:
             raise LogError("give --rate or --time, not both")
         if self.decimal not in (None, ".", ","):
             raise LogError(f"--decimal takes . or , and not {self.decimal!r}")
+        separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(self.separator or "", self.separator)
+        if separator and (len(separator) > 1 or not separator.isascii() or separator in '"\r\n\0'):
+            raise LogError(f"--separator takes one character, tab or space, not {separator!r}")
+        object.__setattr__(self, "separator", separator)
         if self.time_unit not in (None, "excel", *CLOCK_UNITS):
             raise LogError(f"--time-unit takes {', '.join(CLOCK_UNITS)} or excel")
         if self.header is not None and self.header < 0:

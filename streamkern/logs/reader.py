@@ -13,16 +13,15 @@ from streamkern.logs.arranging import Lookahead, bottom_up, by_time, respelt
 from streamkern.logs.cells.clocks import LogClock, readable
 from streamkern.logs.cells.zones import LocalTime, zone_named
 from streamkern.logs.formats.detect import tables
-from streamkern.logs.formats.sources import BLOCK_BYTES, Source
+from streamkern.logs.formats.sources import Source
 from streamkern.logs.formats.table import Chunk, SourceTable
 from streamkern.logs.inference.description import Description, KeyWatch, Known, describe
 from streamkern.logs.inference.sample import Sample
 from streamkern.logs.inference.values import ValueColumns
-from streamkern.logs.names import counted, listed
+from streamkern.logs.names import listed
 from streamkern.logs.options import LogError, PathLike, ReadOptions
 from streamkern.logs.readings import Rows
-from streamkern.logs.rows import Converter, Remarks, resolving
-from streamkern.logs.seen import Marks, Seen
+from streamkern.logs.rows import Converter, Remarks
 
 _SPREAD_ROWS, _SPREAD_PARTS, _SPREAD_FILES = 200, 64, 16  # of a sample, beyond its first chunk
 
@@ -33,31 +32,23 @@ class Reader:
     description: Description
 
     def __init__(
-        self,
-        paths: Sequence[PathLike],
-        options: ReadOptions,
-        *,
-        same_columns: bool = False,
-        whole: "Reader | None" = None,
+        self, paths: Sequence[PathLike], options: ReadOptions, whole: "Reader | None" = None
     ) -> None:
         if not paths:
             raise LogError("name a log to read")
-        self.options = options
-        self.stop = threading.Event()
+        self.options, self.stop, last = options, threading.Event(), len(paths) - 1
         self.sources = [
-            Source(path, self.stop, follow=options.follow and n == len(paths))
-            for n, path in enumerate(paths, 1)
+            Source(one, self.stop, follow=options.follow and n == last) for n, one in enumerate(paths)
         ]
         self.live = any(source.live for source in self.sources)
-        self.known = Known()  # a replay puts its earlier run's here, and in `seen`
-        self.seen = Seen(Marks()) if len(paths) > 1 else None
+        self.known = Known()  # a replay puts its earlier run's here
         self.local_time = LocalTime(zone_named(options.tz)) if options.tz else None
         self.zoned = False  # whether calendar times are UTC, rather than as written
         self.rows = 0
         self.remarks = Remarks()
         self.fixed = True
-        self.all_columns: list[str] = []  # with `same_columns`, those that every batch of rows has
-        self._same_columns = same_columns
+        self.same_columns = False  # set it for every batch of rows to have `all_columns`
+        self.all_columns: list[str] = []
         self._whole = whole or self  # the log that these files are part of
         self._started = False
         self._chunks = Lookahead(iter(()), once=False)
@@ -79,8 +70,6 @@ class Reader:
                     yield from self._read_table(source, table)
             except LogError as error:
                 raise LogError(f"{source.name}: {error}") from None
-        if self.seen and self.seen.count:
-            self._note(f"passed over {counted(self.seen.count, 'row')} that had been read before")
         if self.stop.is_set():
             return
         names = listed([source.name for source in self.sources])
@@ -95,7 +84,7 @@ class Reader:
         """Every chunk of the files, read afresh. Nothing of a live source."""
         for source in self.sources if sources is None else sources:
             if source.path is not None and (source.follow or not source.live):
-                for table in tables(Source(source.path, self.stop), self.options, lambda _: None, thin=thin):
+                for table in tables(Source(source.path, self.stop, thin=thin), self.options, lambda _: None):
                     yield from table.chunks
 
     def choices(self) -> list[str]:
@@ -125,33 +114,31 @@ class Reader:
             self.remarks.unread.add(place, first.unread, len(first.unread))
         else:
             return
-        sample = Sample(table, self._spread(source, table, first), self.options)
+        sample = Sample(table, self._spread(source, table, first), self.options, self._look)
         converter, watch = self._prepare(sample), KeyWatch(self.description, sample)
-        rows = Rows(first, np.empty(0), [], first.lines[:0], {}, sparse=False)
+        rows = Rows(first, np.empty(0), [], first.lines[:0], {}, table)
         for chunk in self._in_order(itertools.chain([first], chunks), source):
             if not len(chunk):
                 self.remarks.unread.add(place, chunk.unread, len(chunk.unread))
                 if len(rows) and source.live:  # no rows means: nothing more for now
                     yield (rows := replace(rows.take(slice(0)), keys=[]))
                 continue
-            resolving(partial(watch.check, chunk), chunk, self._look)
-            if len(rows := converter.convert(chunk, place, self._look)):
+            watch.check(chunk)
+            if len(rows := converter.convert(chunk, place)):
                 self.rows += len(rows)
                 self.known.clock_count = self.clock.count
                 self.known.date_order = self.clock.dates.order if self.clock.dates else None
-                yield self.seen.unseen(rows) if self.seen else rows
-        if self.seen:
-            self.seen.next_file()
+                yield rows
 
     def _spread(self, source: Source, table: SourceTable, first: Chunk) -> Chunk:
-        """The first chunk and rows from all over the log, where a second sensor or a gap in a clock may show."""
+        """The first chunk, and rows from all over the log, in which a second sensor may show."""
         if self._started or self._whole is not self or len(first.columns) < 3 or not table.patient:
             return first
         others = self.sources[self.sources.index(source) + 1 :]
         rest = self.scan(others[:: -(-len(others) // _SPREAD_FILES) or 1], thin=True)
         if self._chunks.once:
             rest = itertools.chain(self._chunks.peek(16, 0), rest)
-        elif source.size > BLOCK_BYTES // 50 and not self.options.by:  # it may be packed
+        elif not (table.whole or self.options.by):
             rest = itertools.chain(itertools.islice(self.scan([source], thin=True), 1, None), rest)
         parts, stride = [first], 1
         with suppress(LogError):  # reading it in earnest will say why
@@ -168,12 +155,10 @@ class Reader:
         table, rows, known = sample.table, sample.rows, self.known
         earlier = self.clock if self._started and not table.corrects else None
         known.keys = None if table.corrects else known.keys
-        found = resolving(partial(describe, sample, known, earlier), rows, self._look)
+        found = describe(sample, known, earlier)
         clock, values = found.clock, found.values
         if earlier and (clock.calendar != earlier.calendar or bool(clock.columns) != bool(earlier.columns)):
-            raise LogError(
-                f"its time is {clock.description}, but the log before it has {earlier.description}"
-            )
+            raise LogError(f"its time is {clock.description}, but the log before has {earlier.description}")
         if self.local_time:
             self.local_time.latest = known.doubled_hour
         clock.count, known.keys = known.clock_count, found.keys
@@ -190,11 +175,11 @@ class Reader:
             self.zoned = zoned is not None and bool(
                 self.local_time or 2 * zoned.sum() > readable(times).sum()
             )
-        if self._same_columns:
+        if self.same_columns:
             self._fix_columns(values, table, rows)
         self.description, self._started, self.fixed = found, True, self.fixed and table.fixed
-        sparse = not self._same_columns and (table.sparse or (table.by_topic and bool(found.keys)))
-        return Converter(table, found, self.remarks, self.local_time, self.zoned, sparse, self.live)
+        table.sparse = not self.same_columns and (table.sparse or (table.by_topic and bool(found.keys)))
+        return Converter(table, found, self.remarks, self.local_time, self.zoned, self.live)
 
     def _in_order(self, chunks: Iterator[Chunk], source: Source) -> Iterator[Chunk]:
         if (order := self.description.order) == "rising":
@@ -206,14 +191,13 @@ class Reader:
         whole = list(chunks)
         if order == "falling":
             return bottom_up(whole)
-        times = (resolving(partial(self.clock.read, one), one, self._look)[0] for one in filter(len, whole))
-        return by_time(whole, np.concatenate(list(times)))
+        return by_time(whole, np.concatenate([self.clock.read(one)[0] for one in whole if len(one)]))
 
     def _fix_columns(self, values: ValueColumns, table: SourceTable, rows: Chunk) -> None:
         """Find every column now, since a table that is being written cannot gain one."""
         if not self.all_columns and (not table.fixed or len(self.sources) > 1 or values.undecided):
             for chunk in filter(len, self.scan()):
-                resolving(partial(values.admit, respelt(chunk, values.names, table)), chunk, self._look)
+                values.admit(respelt(chunk, values.names, table))
         kept = list(self.values if self.all_columns else values)
         self.all_columns = self.all_columns or values.names.copy()
         values.fix(self.all_columns, kept, rows, self._note)
@@ -235,7 +219,7 @@ class Reader:
         self.sources = ordered
 
     def _first_time(self, source: Source) -> int | None:
-        alone = Reader([source.name], self.options, whole=self)
+        alone = Reader([source.name], self.options, self)
         alone.known.date_order = self.known.date_order
         try:
             first = next(iter(alone)).times[0]

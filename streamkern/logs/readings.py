@@ -1,9 +1,9 @@
 """Rows of several columns as single readings, each of a named stream."""
 
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
@@ -13,12 +13,10 @@ from streamkern.logs.cells.clocks import Times
 from streamkern.logs.cells.numbers import Floats
 from streamkern.logs.cells.stamps import Ints
 from streamkern.logs.cells.text import as_text, unquoted
-from streamkern.logs.formats.table import Chunk
+from streamkern.logs.formats.table import Chunk, SourceTable
 from streamkern.logs.options import MAX_STREAMS, LogError
 
 BATCH_READINGS = 1 << 17
-_READINGS_A_STREAM = 32  # in a batch, so that calling and loading each smoother costs little
-T = TypeVar("T")
 
 
 @dataclass
@@ -30,7 +28,7 @@ class Rows:
     keys: list[str]
     key_codes: Ints
     values: dict[str, Floats]
-    sparse: bool
+    table: SourceTable  # that they are from
 
     def __len__(self) -> int:
         return len(self.times)
@@ -38,7 +36,7 @@ class Rows:
     def take(self, rows: slice | Ints) -> "Rows":
         cells = self.cells.part(rows) if isinstance(rows, slice) else self.cells.take(rows)
         values = {name: column[rows] for name, column in self.values.items()}
-        return Rows(cells, self.times[rows], self.keys, self.key_codes[rows], values, self.sparse)
+        return Rows(cells, self.times[rows], self.keys, self.key_codes[rows], values, self.table)
 
 
 def keys_of(chunk: Chunk, by: list[str]) -> tuple[list[str], Ints]:
@@ -84,9 +82,7 @@ class StreamNames:
     def code(self, name: str, column: str = "") -> int:
         if name not in self._codes:
             if len(self.names) == MAX_STREAMS:
-                raise LogError(
-                    f"the log has more than {MAX_STREAMS:,} streams, which is the limit; check --by"
-                )
+                raise LogError(f"the log has more than {MAX_STREAMS:,} streams, the limit; check --by")
             self._codes[name], self.column_of[name] = len(self.names), column
             self.names.append(name)
         return self._codes[name]
@@ -97,20 +93,16 @@ class StreamNames:
         table = np.zeros((len(rows.keys), len(columns)), np.int64)
         occurs = np.zeros(table.shape, bool)
         kept: slice | NDArray[np.bool_] = slice(None)
-        if rows.sparse:
-            given = np.column_stack(
-                [rows.cells[name].is_valid().to_numpy(zero_copy_only=False) for name in columns]
-            )
+        if rows.table.sparse:
+            given = np.column_stack([np.asarray(rows.cells[name].is_valid()) for name in columns])
             np.logical_or.at(occurs, rows.key_codes, given)
             kept = given.ravel()
         else:
             occurs[
                 np.bincount(rows.key_codes, minlength=len(rows.keys)) > 0 if len(rows) else slice(None)
             ] = True
-        table[occurs] = [
-            self.code(stream_name(rows.keys[key], columns[n]), columns[n])
-            for key, n in np.argwhere(occurs).tolist()
-        ]
+        pairs = ((rows.keys[key], columns[n]) for key, n in np.argwhere(occurs).tolist())
+        table[occurs] = [self.code(stream_name(key, column), column) for key, column in pairs]
         codes, times = table[rows.key_codes].ravel()[kept], np.repeat(rows.times, len(columns))[kept]
         values = np.column_stack(list(rows.values.values())).ravel()[kept]
         return Readings(self.names.copy(), codes, times.view("datetime64[ns]") if calendar else times, values)
@@ -123,22 +115,6 @@ def in_batches(all_rows: Iterable[Rows]) -> Iterator[Rows]:
             parts = -(-len(rows) * len(rows.values) // BATCH_READINGS)
             size = -(-len(rows) // parts) if parts else 1
             yield from (rows.take(slice(start, start + size)) for start in range(0, len(rows) or 1, size))
-
-
-def batch_size(streams: int) -> int:
-    return max(BATCH_READINGS, _READINGS_A_STREAM * streams)
-
-
-def gathered(items: Iterable[T], size_of: Callable[[T], int], enough: Callable[[], int]) -> Iterator[list[T]]:
-    """Lists of items whose sizes add up to `enough`."""
-    batch, size = [], 0
-    for item in items:
-        batch.append(item)
-        if (size := size + size_of(item)) >= enough():
-            yield batch
-            batch, size = [], 0
-    if size:
-        yield batch
 
 
 def by_stream(codes: NDArray[np.int64]) -> Iterator[tuple[int, NDArray[np.int64]]]:

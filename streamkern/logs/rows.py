@@ -1,16 +1,13 @@
 """Turns chunks of cells into rows of times and values."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import partial
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamkern.logs.cells.ambiguity import Ambiguity
 from streamkern.logs.cells.clocks import Times, readable
 from streamkern.logs.cells.numbers import Floats
 from streamkern.logs.cells.stamps import Ints, Mask
@@ -22,8 +19,6 @@ from streamkern.logs.names import counted
 from streamkern.logs.options import MAX_STREAMS, LogError
 from streamkern.logs.readings import Rows, keys_of
 
-T = TypeVar("T")
-Scan = Callable[[Chunk], Iterable[Chunk]]  # gives this chunk, and then the rest of the log
 NAMED_PROBLEMS = 5
 
 
@@ -68,16 +63,6 @@ class Remarks:
         return lost + self.bad_cells.report("cell", "not a number, so taken as missing") + self.notes
 
 
-def resolving(work: Callable[[], T], chunk: Chunk, scan: Scan) -> T:
-    """Do the work; where a cell is ambiguous, look through the log and do it again."""
-    while True:
-        try:
-            return work()
-        except Ambiguity as ambiguity:
-            if not ambiguity.settle(scan(chunk)):
-                raise LogError(f"line {chunk.lines[ambiguity.row]}: {ambiguity}") from None
-
-
 @dataclass
 class Converter:
     """Converts the chunks of one table."""
@@ -87,22 +72,21 @@ class Converter:
     remarks: Remarks
     local_time: LocalTime | None
     zoned: bool
-    sparse: bool
     live: bool
     _latest: Times = field(default_factory=lambda: np.empty(0, np.int64))
 
-    def convert(self, chunk: Chunk, place: str, scan: Scan) -> Rows:
+    def convert(self, chunk: Chunk, place: str) -> Rows:
         columns = self.description.values
         columns.admit(chunk)
-        read = {name: resolving(partial(column.read, chunk), chunk, scan) for name, column in columns.items()}
+        read = {name: columns.read(name, chunk) for name in columns}
         values = {name: found for name, (found, _) in read.items()}
         bad = {name: rows for name, (_, rows) in read.items() if len(rows)}
-        filler, talk = self._not_readings(chunk, values, bad)
+        filler, talk = self._not_readings(chunk, values.values(), bad.values())
         rows = np.flatnonzero(~(filler | talk))
         cells = chunk if len(rows) == len(chunk) else chunk.take(rows)
         keys, key_codes = keys_of(cells, self.description.keys)
         self.remarks.note_keys(keys)
-        times, timed = resolving(lambda: self._times(cells, keys, key_codes), cells, scan)
+        times, timed = self._times(cells, keys, key_codes)
 
         lost = np.concatenate([rows[~timed], np.flatnonzero(talk)])
         reasons = [self._reason(chunk, row) for row in lost[:NAMED_PROBLEMS].tolist()]
@@ -112,19 +96,16 @@ class Converter:
             cells, values = chunk.take(rows), {name: column[rows] for name, column in values.items()}
         for name, faulty in bad.items():
             faulty = np.intersect1d(faulty, rows)
-            named = (
-                Unread(chunk.lines[row], f"{_cell(chunk, name, row)} in {name}")
-                for row in faulty[:NAMED_PROBLEMS]
+            first = (
+                Unread(chunk.lines[n], f"{_cell(chunk, name, n)} in {name}") for n in faulty[:NAMED_PROBLEMS]
             )
-            self.remarks.bad_cells.add(place, named, len(faulty))
-        return Rows(cells, times, keys, key_codes, values, self.sparse)
+            self.remarks.bad_cells.add(place, first, len(faulty))
+        return Rows(cells, times, keys, key_codes, values, self.table)
 
-    def _not_readings(
-        self, chunk: Chunk, values: dict[str, Floats], bad: dict[str, Ints]
-    ) -> tuple[Mask, Mask]:
+    def _not_readings(self, chunk: Chunk, values: Iterable[Floats], bad: Iterable[Ints]) -> tuple[Mask, Mask]:
         """Blank rows and repeated headers; and, where no time column would expose them, lines of talk."""
         empty = np.ones(len(chunk), bool)
-        for column in values.values():
+        for column in values:
             empty &= np.isnan(column)
         filler, talk = np.zeros(len(chunk), bool), np.zeros(len(chunk), bool)
         rows = np.flatnonzero(empty)
@@ -134,7 +115,7 @@ class Converter:
                 rows = rows[blank.to_numpy(zero_copy_only=False)]
             filler[rows] = True
         if not self.description.clock.columns and not self.table.named:
-            for faulty in bad.values():
+            for faulty in bad:
                 talk[faulty] = empty[faulty]
         return filler, talk & ~filler
 
@@ -146,37 +127,29 @@ class Converter:
         if zoned is None:
             return times, timed
         if self.local_time:
-            local = np.flatnonzero(timed & ~zoned)
-            placed = times.astype(np.int64)
-            try:
-                placed[local] = self.local_time.to_utc(placed[local], keys, key_codes[local])
-            except Ambiguity as ambiguity:
-                ambiguity.row = int(local[ambiguity.row])
-                raise
+            local, placed = np.flatnonzero(timed & ~zoned), times.astype(np.int64)
+            placed[local] = self.local_time.to_utc(placed[local], keys, key_codes[local], chunk.lines[local])
             return placed, timed
         odd = timed & (zoned != self.zoned)
-        if not self.zoned:
-            self._check_summer_time(times[timed], np.flatnonzero(timed))
         if odd.sum() > max(1, len(chunk) // 1000):  # one here and there is a torn line
-            raise Ambiguity(int(np.argmax(odd)), "some times have a zone and some none; give --tz")
+            raise LogError(f"line {chunk.lines[odd][0]}: some times have a zone and some none; give --tz")
+        if not self.zoned:
+            self._latest = np.append(self._latest[-1:], times[timed])
+            if back := end_of_summer_time(self._latest):
+                where = f"line {chunk.lines[timed][back - len(self._latest)]}"
+                problem = (
+                    f"{where}: the clock goes back as if summer time ended; give --tz, such as Europe/Berlin"
+                )
+                if not self.live:
+                    raise LogError(problem)
+                self.remarks.note(problem)  # ending the run would lose more
         return times, timed & ~odd
 
-    def _check_summer_time(self, times: Times, rows: Ints) -> None:
-        before, self._latest = self._latest, times[-1:].copy()
-        if (place := end_of_summer_time(np.concatenate([before, times]))) is not None:
-            question = "the clock goes back as if summer time ended; give --tz, such as --tz Europe/Berlin"
-            if not self.live:
-                raise Ambiguity(int(rows[place - len(before)]), question)
-            self.remarks.note(question)  # ending the run would lose more
-
     def _reason(self, chunk: Chunk, row: int) -> Unread:
-        if self.description.clock.columns:
-            return Unread(
-                chunk.lines[row],
-                f"cannot read the time {_cell(chunk, self.description.clock.columns[0], row)}",
-            )
+        columns = self.description.clock.columns
+        reason = "cannot read the time" if columns else "no number in"
         return Unread(
-            chunk.lines[row], f"no number in {_cell(chunk, next(iter(self.description.values)), row)}"
+            chunk.lines[row], f"{reason} {_cell(chunk, [*columns, *self.description.values][0], row)}"
         )
 
 

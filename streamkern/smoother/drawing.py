@@ -29,7 +29,7 @@ def draw(axes: Axes, streams: dict[str, "Estimates"]) -> None:
 def draw_streams(
     axes: Axes, streams: dict[str, "Estimates"], zone: tzinfo | str | None, end: float | None
 ) -> None:
-    """The readings, curve, band and marks. Outliers off the scale sit at its edge; after `end` is a forecast."""
+    """Outliers that are off the scale sit at its edge. What comes after `end` is a forecast."""
     seen = [
         values
         for one in streams.values()

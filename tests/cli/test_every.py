@@ -112,7 +112,9 @@ def test_a_plug_that_reports_on_change_keeps_its_energy(replay, seed, options):
 
 
 def test_a_setpoint_is_averaged_and_a_counter_is_read(replay):
-    write_values("setpoint", 60 * np.arange(600), np.repeat([21.5, 17.1] * 10, 30))
+    write_values(
+        "setpoint", 60 * np.arange(600), np.repeat([21.5, 17.1, 21.5, 17.1, *np.arange(16) * 7 % 23], 30)
+    )
     assert replay("log.csv", "--every", "20min").column("smooth")[4:7].tolist() == [
         21.5,
         pytest.approx(19.3),

@@ -248,7 +248,8 @@ def test_a_file_of_settings_by_column_and_by_stream(replay):
         "t,sensor,Level,v\n" + "".join(f"{n},{key},{n},7\n" for n in range(12) for key in "ab")
     )
     Path("s.toml").write_text(
-        '[streams.level]\nbounds = [0, 5]\nunit = "%"\n[streams."b/*"]\nmissing = [7]\n[streams.pump]\nlag = 0\n'
+        '[streams.level]\nbounds = [0, 5]\nunit = "%"\n'
+        '[streams."b/*"]\nmissing = [7]\n[streams.pump]\nlag = 0\n'
     )
     result = replay("long.csv", "--config", "s.toml", "--bounds", "a/Level=0:9", "--missing", "x*=1")
     last = {record["stream"]: record for record in result.records}

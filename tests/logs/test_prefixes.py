@@ -2,7 +2,7 @@
 
 import pytest
 
-from streamkern.logs import LogError, read
+from streamkern.logs import LogError
 
 PREFIXES = [
     "[2024-01-15 13:00:0{}] ",

@@ -1,6 +1,7 @@
 """The kinds of clock that a log can have."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,7 @@ from streamkern.logs.cells.parts import Part, integers
 from streamkern.logs.cells.stamps import NO_TIME, Ints, Mask, StampColumn, Stamps
 from streamkern.logs.formats.table import Chunk
 
-Times = NDArray[np.int64] | NDArray[np.float64]
+Times = NDArray[Any]  # int64 or float64
 
 
 class LogClock:
@@ -72,7 +73,7 @@ class DateClock(LogClock):
 
 
 class TimeOfDayClock(LogClock):
-    """Seconds since the first midnight. `count` is the latest time, to carry it over the end of a `period`."""
+    """Seconds since the first midnight. `count` is the latest time, to carry it over a `period`'s end."""
 
     unit = 1.0
 
@@ -107,7 +108,7 @@ class NumberClock(LogClock):
     def read(self, chunk: Chunk, *, trial: bool = False) -> tuple[Times, None]:
         if self._whole:
             return integers(chunk[self.columns[0]]), None
-        return self._numbers.read_exactly(chunk)[0], None
+        return self._numbers.read(chunk)[0], None
 
 
 def _sum(parts: Sequence[Part], chunk: Chunk, trial: bool) -> Stamps:

@@ -21,7 +21,7 @@ def part_of(convert: Callable[..., Ints], *columns: NumberColumn) -> Part:
     """`convert` takes the values of these columns."""
 
     def read(chunk: Chunk, _: bool) -> Stamps:
-        values = (column.read_exactly(chunk)[0] for column in columns)
+        values = (column.read(chunk)[0] for column in columns)
         return Stamps(convert(*values), np.zeros(len(chunk), bool))
 
     return read
@@ -31,7 +31,7 @@ def since_1970(numbers: NumberColumn, scale: int) -> Part:
     def read(chunk: Chunk, _: bool) -> Stamps:
         times = _exact_nanoseconds(chunk[numbers.name], scale)
         if times is None:  # a float holds today's date to the microsecond
-            times = _rounded(numbers.read_exactly(chunk)[0], scale, 1000)
+            times = _rounded(numbers.read(chunk)[0], scale, 1000)
             if scale == 1:
                 whole = integers(chunk[numbers.name])
                 times = np.where(whole != NO_TIME, whole, times)

@@ -1,6 +1,6 @@
 """Columns of text to dates and times of day."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +9,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from streamkern.declarations.times import CLOCK_UNITS, SECOND
-from streamkern.logs.cells.ambiguity import Ambiguity
 from streamkern.logs.cells.calendars import ORDERS, UNORDERED, by_format, midnight_of
 from streamkern.logs.cells.spellings import Spelling, spelling_of
 from streamkern.logs.cells.text import trimmed
-from streamkern.logs.formats.table import Chunk, excerpt
-from streamkern.logs.options import ReadOptions
+from streamkern.logs.formats.table import Chunk, Look, excerpt
+from streamkern.logs.options import LogError, ReadOptions
 
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
@@ -38,16 +37,13 @@ class Stamps(NamedTuple):
 class StampColumn:
     """Reads the text of these columns, joined by spaces."""
 
-    def __init__(
-        self, names: Sequence[str], options: ReadOptions, *, dated: bool, dotted: bool = False
-    ) -> None:
-        """`dotted` is for times of day such as 13.05.00."""
-        self._names, self._format, self._dated, self._dotted = names, options.time_format, dated, dotted
+    def __init__(self, names: Sequence[str], options: ReadOptions, look: Look, *, dated: bool) -> None:
+        self._names, self._format, self._dated, self._look = names, options.time_format, dated, look
         self._searched = False
         self.order = None if options.day_first is None else list(ORDERS)[not options.day_first]
 
     def __call__(self, chunk: Chunk, trial: bool) -> Stamps:
-        """A trial takes the likeliest order of day and month, and raises no Ambiguity."""
+        """A trial takes the likeliest order of day and month, and looks no further."""
         cells = chunk[self._names[0]]
         if len(self._names) == 1 and self._dated and not self._format and (stamps := _typed(cells)):
             return stamps
@@ -61,10 +57,12 @@ class StampColumn:
         if not self._dated:
             return stamps
         unordered = set(filter(UNORDERED.fullmatch, dates))
-        if unordered and not (self.order or trial) and (unclear := self._unclear(unordered)):
-            row = int(np.argmax(np.array([date in unclear for date in dates])[which]))
-            question = "could be day or month first; give --day-first or --month-first"
-            raise Ambiguity(row, f"{excerpt(text[row].as_py())} {question}", self._settle)
+        if not (self.order or trial) and self._unclear(unordered):
+            self._settle(chunk)
+            if not self.order and (unclear := self._unclear(unordered)):
+                row = int(np.argmax(np.isin(dates, list(unclear))[which]))
+                question = "could be day or month first; give --day-first or --month-first"
+                raise LogError(f"line {chunk.lines[row]}: {excerpt(text[row].as_py())} {question}")
         order = self.order or _likely_orders(unordered)[0]
         days = [NO_TIME if (day := midnight_of(date, order)) is None else day for date in dates]
         return stamps.plus(np.array(days, np.int64)[which], stamps.zoned)
@@ -72,10 +70,11 @@ class StampColumn:
     def _text(self, chunk: Chunk) -> pa.Array:
         parts = [trimmed(chunk[name]) for name in self._names]
         text = pc.binary_join_element_wise(*parts, " ") if len(parts) > 1 else parts[0]
-        return pc.replace_substring_regex(text, DOTTED_HOURS, r"\1:\2:\3") if self._dotted else text
+        dotted = not (self._dated or self._format or pc.match_substring(text[:99], ":").true_count)
+        return pc.replace_substring_regex(text, DOTTED_HOURS, r"\1:\2:\3") if dotted else text
 
     def _split(self, text: pa.Array) -> tuple[Stamps, list[tuple[str, str | None]], Ints]:
-        """The times of day; each distinct rest of a cell, with its format; and which of those each row has."""
+        """The times of day; the distinct rests of the cells, with their formats; and which each row has."""
         _, offsets, data = text.buffers()
         content = data.to_pybytes() if data else b""
         starts = np.frombuffer(offsets, np.int32)[text.offset :].astype(np.int64)
@@ -94,34 +93,27 @@ class StampColumn:
                 stamps.times[rows] = _taken_time_of_day(spelling, characters, starts[rows])
                 stamps.zoned[rows] = spelling.zone_minutes is not None
         cells, which = distinct(characters)
-        spellings = ((cell, spelling_of(cell, self._format)) for cell in cells)
-        return (
-            stamps,
-            [(one.rest(cell), one.rest_format) if one else ("", None) for cell, one in spellings],
-            which,
-        )
+        spellings = ((cell, spelling_of(cell, self._format) or Spelling({}, {})) for cell in cells)
+        return stamps, [(one.rest(cell), one.rest_format) for cell, one in spellings], which
 
     def _unclear(self, dates: set[str]) -> set[str]:
         differing = {date for date in dates if midnight_of(date) != midnight_of(date, "month first")}
         return differing or {date for date in dates if not self._searched and midnight_of(date, "year first")}
 
-    def _settle(self, chunks: Iterable[Chunk]) -> bool:
+    def _settle(self, current: Chunk) -> None:
         """Take the order under which most dates exist, reading on until there is just one."""
         dates: set[str] = set()
-        for chunk in filter(len, chunks):
+        for chunk in filter(len, self._look(current)):
             dates.update(filter(UNORDERED.fullmatch, (rest for rest, _ in self._split(self._text(chunk))[1])))
             if len(_likely_orders(dates)) == 1 and len(dates) > 1:
                 break
         best, self._searched = _likely_orders(dates), True
         if len(best) == 1 or all("." in date for date in dates):  # 01.02.2024 is never in January
             self.order = best[0]
-        return self.order is not None or not self._unclear(dates)
 
 
 def _likely_orders(dates: set[str]) -> list[str]:
-    days = {
-        order: [day for date in dates if (day := midnight_of(date, order)) is not None] for order in ORDERS
-    }
+    days = {order: [*filter(None, (midnight_of(date, order) for date in dates))] for order in ORDERS}
     most = max(map(len, days.values()))
     best = [order for order, found in days.items() if len(found) == most]
     if most and "year first" in best and len(best) > 1:
@@ -168,7 +160,6 @@ def _taken_time_of_day(spelling: Spelling, characters: NDArray[np.uint8], starts
     if "half" in words:
         hour = hour % 12 + 12 * (words["half"] == "p")
     east = (zone_hour * 60 + zone_minute) * (-1 if words.get("sign") == "-" else 1)
-    minutes = (hour + days * (-24 if "minus" in words else 24)) * 60 + minute - east
-    return np.where(
-        valid, ((minutes - (spelling.zone_minutes or 0)) * 60 + second) * SECOND + fraction, NO_TIME
-    )
+    hour = hour + days * (-24 if "minus" in words else 24)
+    minute = minute - east - (spelling.zone_minutes or 0)
+    return np.where(valid, ((hour * 60 + minute) * 60 + second) * SECOND + fraction, NO_TIME)

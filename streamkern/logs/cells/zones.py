@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamkern.declarations.times import EPOCH, MINUTE, SECOND
-from streamkern.logs.cells.ambiguity import Ambiguity
 from streamkern.logs.cells.stamps import Ints
 from streamkern.logs.options import LogError
 
@@ -26,9 +25,7 @@ def zone_named(name: str) -> tzinfo:
     try:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise LogError(
-            f"--tz takes a zone such as Europe/Berlin or an offset such as -04:00, not {name!r}"
-        ) from None
+        raise LogError(f"--tz takes a zone or an offset (Europe/Berlin, -04:00), not {name!r}") from None
 
 
 def end_of_summer_time(local: NDArray[Any]) -> int | None:
@@ -50,20 +47,20 @@ class LocalTime:
         self._seen: Counter[tuple[str, int]] = Counter()
         self._rows_a_time: int | None = None
 
-    def to_utc(self, local: Ints, keys: list[str], key_codes: Ints) -> Ints:
+    def to_utc(self, local: Ints, keys: list[str], key_codes: Ints, lines: Ints) -> Ints:
         quarters, which = np.unique(local // _QUARTER, return_inverse=True)
-        before, after = (self._offsets(quarters, fold)[which] for fold in (0, 1))
+        before, after = self._offsets(quarters)[:, which]
         times = local - before
         if self._rows_a_time is None and len(local):
             self._rows_a_time = _usual_repeats(local[:5000], key_codes[:5000])
         for row in np.flatnonzero(before != after).tolist():
             if before[row] > after[row]:
                 times[row] = self._in_doubled_hour(keys[key_codes[row]], times[row], local[row] - after[row])
-            elif local[row] % _QUARTER or len(set(self._around(local[row] // _QUARTER - 1))) > 1:
+            elif local[row] % _QUARTER or np.ptp(self._offsets(local[row : row + 1] // _QUARTER - 1)):
                 moment = np.datetime64(int(local[row]) // SECOND, "s")
                 question = f"{moment} was skipped in {self.zone}; give --tz a fixed offset such as +01:00"
-                raise Ambiguity(row, question)
-        return times
+                raise LogError(f"line {lines[row]}: {question}")
+        return np.asarray(times)
 
     def _in_doubled_hour(self, key: str, first: int, second: int) -> int:
         previous = self.latest.get(key, first - MINUTE)
@@ -75,13 +72,11 @@ class LocalTime:
         self.latest[key] = int(second if went_back else first)
         return second if went_back or repeated else first
 
-    def _around(self, quarter: int) -> list[int]:
-        return [int(self._offsets(np.array([quarter]), fold)[0]) for fold in (0, 1)]
-
-    def _offsets(self, quarters: Ints, fold: int) -> Ints:
-        moments = ((EPOCH + timedelta(minutes=15 * n)).replace(fold=fold) for n in quarters.tolist())
-        offsets = (self.zone.utcoffset(moment) or timedelta() for moment in moments)
-        return np.array([int(offset.total_seconds()) * SECOND for offset in offsets], np.int64)
+    def _offsets(self, quarters: Ints) -> Ints:
+        """Before and after a change, if there is one."""
+        moments = [EPOCH + timedelta(minutes=15 * n) for n in quarters.tolist()]
+        offsets = [[self.zone.utcoffset(moment.replace(fold=fold)) for moment in moments] for fold in (0, 1)]
+        return np.array(offsets, "timedelta64[ns]").view(np.int64)
 
 
 def _usual_repeats(times: Ints, key_codes: Ints) -> int:

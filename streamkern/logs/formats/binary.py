@@ -21,11 +21,7 @@ PARQUET = b"PAR1"
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def parquet_table(file: Path | io.BytesIO, source: Source) -> SourceTable:
-    return SourceTable("Parquet", _parquet_chunks(file, source))
-
-
-def _parquet_chunks(file: Path | io.BytesIO, source: Source) -> Iterator[Chunk]:
+def parquet_chunks(file: Path | io.BytesIO, source: Source) -> Iterator[Chunk]:
     import pyarrow.parquet as parquet
 
     try:
@@ -67,15 +63,17 @@ def workbook_table(file: Path | io.BytesIO, options: ReadOptions) -> SourceTable
 
     sheet = options.sheet
     try:
-        _check_unpacked_size(file)
+        if zipfile.is_zipfile(file):
+            with zipfile.ZipFile(file) as archive:
+                if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
+                    raise LogError(f"the workbook unpacks to over {MAX_WORKBOOK_BYTES >> 20} MB, the limit")
         with file.open("rb") if isinstance(file, Path) else io.BytesIO(file.getvalue()) as content:
             book = CalamineWorkbook.from_filelike(content)
         if sheet is not None and sheet not in book.sheet_names:
             raise LogError(f"--sheet: there is no sheet {sheet!r}; the sheets are {listed(book.sheet_names)}")
         visible = [one.name for one in book.sheets_metadata if one.visible == SheetVisibleEnum.Visible]
-        sheets = [
-            book.get_sheet_by_name(name, load_merged_cells=False) for name in ([sheet] if sheet else visible)
-        ]
+        names = [sheet] if sheet else visible
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
     except (CalamineError, zipfile.BadZipFile) as error:
         raise LogError(f"not a spreadsheet that can be read; unpack a zip archive first ({error})") from None
     for one in sorted(sheets, key=lambda one: -one.height):
@@ -84,15 +82,6 @@ def workbook_table(file: Path | io.BytesIO, options: ReadOptions) -> SourceTable
         if one.start and (table := _sheet_table(kind, one.to_python(), one.start[0] + 1, options.header)):
             return table
     return SourceTable("spreadsheet", iter(()))
-
-
-def _check_unpacked_size(file: Path | io.BytesIO) -> None:
-    if zipfile.is_zipfile(file):
-        with zipfile.ZipFile(file) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
-                raise LogError(
-                    f"the workbook unpacks to over {MAX_WORKBOOK_BYTES >> 20} MB, which is the limit"
-                )
 
 
 def _sheet_table(kind: str, rows: list[list[Any]], first_line: int, header: int | None) -> SourceTable | None:
@@ -104,7 +93,7 @@ def _sheet_table(kind: str, rows: list[list[Any]], first_line: int, header: int 
     if (start := body.first_row(head, header)) is None:
         return None
     place, names = find_header(head[:start], head[start], body.width, header)
-    columns = unique_names(names or (["value"] if body.width == 1 else [""] * body.width))
+    columns = unique_names(names, body.width)
     kind += f", header in row {first_line + place}" if names else ", no header"
 
     def chunks() -> Iterator[Chunk]:
@@ -128,7 +117,5 @@ def _text(cell: Any) -> str:
         return f"{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
     if isinstance(cell, float):
         text = repr(cell).removesuffix(".0")
-        return (
-            text + "0" if text[-4:-3] == "." and "e" not in text else text
-        )  # 1.2340 cannot be taken for thousands
+        return text + "0" * (text[-4:-3] == "." and "e" not in text)  # 1.2340 cannot be taken for thousands
     return str(cell)

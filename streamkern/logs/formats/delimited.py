@@ -1,8 +1,8 @@
 """Blocks of delimited lines to chunks. Arrow parses; lines that it would refuse are mended first."""
 
-import csv
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,7 @@ from streamkern.logs.cells.text import Kind, kind_of
 from streamkern.logs.formats.layout import TextLayout, is_comment, split, unwrapped
 from streamkern.logs.formats.lines import LineBlock
 from streamkern.logs.formats.prefixes import MARKED_STAMP, as_first_field, marked
-from streamkern.logs.formats.table import Chunk, Unread, excerpt, no_rows
+from streamkern.logs.formats.table import Chunk, Unread, excerpt
 from streamkern.logs.names import counted
 
 _MOST_LINES_IN_A_CELL = 50
@@ -30,7 +30,7 @@ class Delimited:
         held = None  # lines that end inside a quoted cell
         for block in blocks:
             if not block.count:
-                yield no_rows()
+                yield Chunk({}, np.empty(0, np.int64))
                 continue
             chunk, held = self._read(held + block if held else block, more=not block.unfinished)
             yield chunk
@@ -48,14 +48,10 @@ class Delimited:
         if self._mark == b" ":
             data = b"\n".join(map(self._spaced, data.split(b"\n")))
         if block.unfinished:
-            *before, last, _ = (self._recent + data[-16384:]).split(b"\n")
-            if self._is_cut(
-                last.decode(errors="replace"), [line.decode(errors="replace") for line in before[1:]]
-            ):
+            *before, last, _ = (self._recent + data[-16384:]).decode(errors="replace").split("\n")
+            if self._is_cut(last, before[1:]):
                 data, count = data[: data.rfind(b"\n", 0, -1) + 1], count - 1
-                unread.append(
-                    Unread(block.line + count, f"cut short: {excerpt(last.decode(errors='replace'))}")
-                )
+                unread.append(Unread(block.line + count, f"cut short: {excerpt(last)}"))
         self._recent = (self._recent + data[-16384:])[-16384:]
         if count and (columns := self._parse_if_clean(data, count)):
             return Chunk(columns, np.arange(block.line, block.line + count), unread), None
@@ -67,16 +63,13 @@ class Delimited:
         return b" ".join(line.split()) if self._mark == b" " else line
 
     def _parse_if_clean(self, data: bytes, count: int) -> dict[str, pa.Array] | None:
-        commented = any(
-            mark[-1] in data and (data.startswith(mark) or b"\n" + mark in data) for mark in (b"#", b"%")
-        )
-        if commented or data[data.rfind(b"\n", 0, -1) + 1 :].count(b'"') % 2:
-            return None
-        try:
-            columns = self._parse(data)
-        except pa.ArrowInvalid:
-            return None
-        return columns if len(columns[self._layout.names[0]]) == count else None
+        commented = any(mark in data and b"\n" + mark in b"\n" + data for mark in (b"#", b"%"))
+        if not (commented or data[data.rfind(b"\n", 0, -1) + 1 :].count(b'"') % 2):
+            with suppress(pa.ArrowInvalid):
+                return (
+                    columns if len((columns := self._parse(data))[self._layout.names[0]]) == count else None
+                )
+        return None
 
     def _parse(self, data: bytes) -> dict[str, pa.Array]:
         names = self._layout.names
@@ -92,12 +85,9 @@ class Delimited:
         """The rows in these lines, and how many of the lines were used."""
         marks, mark = self._width - 1, self._mark
         odd = [
-            n
-            for n, line in enumerate(lines)
-            if line.count(mark) != marks or b'"' in line or line[:1] in b"#%/"
+            n for n, one in enumerate(lines) if one.count(mark) != marks or b'"' in one or one[:1] in b"#%/"
         ]
-        keep = np.ones(len(lines), bool)
-        unread, used = [], len(lines)
+        keep, unread, used = np.ones(len(lines), bool), [], len(lines)
         for index in odd:
             if not keep[index]:
                 continue
@@ -120,12 +110,8 @@ class Delimited:
             if row := self._fitted(cells):
                 keep[index], lines[index] = True, row
             else:
-                unread.append(
-                    Unread(
-                        first + index,
-                        f"has {counted(len(cells), 'field')}, not {self._width}: {excerpt(text)}",
-                    )
-                )
+                reason = f"has {counted(len(cells), 'field')}, not {self._width}: {excerpt(text)}"
+                unread.append(Unread(first + index, reason))
         rows = np.flatnonzero(keep)
         columns = self._parse(b"\n".join([lines[row] for row in rows.tolist()]) + b"\n") if len(rows) else {}
         return Chunk(columns, rows + first, unread), used
@@ -136,22 +122,15 @@ class Delimited:
             if end == len(lines):
                 return split(lines[start].decode(), self._layout.separator), end + 1
             if lines[end].count(b'"') % 2:
-                text = b"\n".join(lines[start : end + 1]).decode()
-                try:
-                    [cells] = csv.reader(
-                        [text], delimiter=self._layout.separator, skipinitialspace=True, strict=True
-                    )
-                except csv.Error:
-                    return None
-                return (cells, end + 1) if len(cells) == self._width else None
+                cells = split(b"\n".join(lines[start : end + 1]).decode(), self._layout.separator)
+                closed = re.match(rb'([^"]|"")*" *(%b|$)' % re.escape(self._mark), lines[end])
+                return (cells, end + 1) if closed and len(cells) == self._width else None
         return None
 
     def _fitted(self, cells: list[str]) -> bytes | None:
         """A line of the right width. Under a header, loggers may leave out empty fields at the end."""
-        short = len(cells) < self._width
-        if short and not (self._layout.named and self._mark != b" " and len(cells) > 1):
-            return None
-        if any(cell.strip() for cell in cells[self._width :]):
+        may_be_short = self._layout.named and self._mark != b" " and len(cells) > 1
+        if (len(cells) < self._width and not may_be_short) or "".join(cells[self._width :]).strip():
             return None
         cells = (cells + [""] * (self._width - len(cells)))[: self._width]
         return self._layout.separator.join('"' + cell.replace('"', '""') + '"' for cell in cells).encode()
@@ -163,9 +142,8 @@ class Delimited:
         rows = [split(line, separator) for line in before[-100:] if line and line.encode() not in self._above]
         if is_comment(last) or not last.strip(separator + " \t"):
             return False
-        if len(cells) < min(map(len, rows[-10:]), default=self._width) or (
-            last.count('"') % 2 and last[-1] != '"'
-        ):
+        is_open = last.count('"') % 2 and last[-1] != '"'
+        if is_open or len(cells) < min(map(len, rows[-10:]), default=self._width):
             return True
         endings = {_ending(row[-1]) for row in rows}
         ending, usual = _ending(cells[-1]), endings.pop() if len(endings) == 1 else None

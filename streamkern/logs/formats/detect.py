@@ -5,7 +5,7 @@ import itertools
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from streamkern.logs.cells.text import Kind, kind_of
 from streamkern.logs.formats import binary, documents, pairs, records
@@ -26,8 +26,7 @@ _BUSY_SECONDS = 0.5
 _MESSAGES = "JSON Lines behind a prefix"
 
 
-@dataclass(frozen=True)
-class _Form:
+class _Form(NamedTuple):
     kind: str
     layout: TextLayout | None = None
     start: int = 0
@@ -35,32 +34,24 @@ class _Form:
     plausible: bool = True
 
 
-def tables(
-    source: Source, options: ReadOptions, note: Callable[[str], None], *, thin: bool = False
-) -> Iterator[SourceTable]:
-    """One table, or more if a followed file is rotated. Each must be read to its end before the next.
-
-    With `thin`, long text gives only some lines of each block.
-    """
+def tables(source: Source, options: ReadOptions, note: Callable[[str], None]) -> Iterator[SourceTable]:
+    """One table, or more if a followed file is rotated. Each must be read to its end before the next."""
     for pieces in source.files(note):
         first = next(pieces)
         pieces = itertools.chain([first], pieces)
         if first.data.startswith((binary.PARQUET, *binary.WORKBOOKS)):
             yield _binary_table(source, first, pieces, options)
         else:
-            yield from _TextReader(source, pieces, options, thin).tables()
+            yield from _TextReader(source, pieces, options).tables()
 
 
 def _binary_table(source: Source, first: Piece, pieces: Iterator[Piece], options: ReadOptions) -> SourceTable:
     if source.follow or options.stamps_arrival:
         raise LogError("--follow and --time now need a log of text lines")
-    file = source.path
-    if file is not None and not source.live:
-        with file.open("rb") as content:
-            file = file if content.read(4) == first.data[:4] else None  # else it was gzipped
-    whole = file if file is not None and not source.live else _gathered(pieces)
-    is_parquet = first.data.startswith(binary.PARQUET)
-    return binary.parquet_table(whole, source) if is_parquet else binary.workbook_table(whole, options)
+    whole = source.path if source.path and not (source.live or source.packed) else _gathered(pieces)
+    if first.data.startswith(binary.PARQUET):
+        return SourceTable("Parquet", binary.parquet_chunks(whole, source))
+    return binary.workbook_table(whole, options)
 
 
 def _gathered(pieces: Iterator[Piece]) -> io.BytesIO:
@@ -72,10 +63,8 @@ def _gathered(pieces: Iterator[Piece]) -> io.BytesIO:
 
 
 class _TextReader:
-    def __init__(self, source: Source, pieces: Iterator[Piece], options: ReadOptions, thin: bool) -> None:
-        self._thin = thin
-        self._source = source
-        self._options = options
+    def __init__(self, source: Source, pieces: Iterator[Piece], options: ReadOptions) -> None:
+        self._source, self._options = source, options
         self._arrivals = Arrivals() if options.stamps_arrival else None
         self._blocks = self._whole_lines(blocks(pieces, options.encoding, self._arrivals))
         self._misfits: LineBlock | None = None
@@ -87,9 +76,8 @@ class _TextReader:
             if (skipped := (self._options.header or 0) - block.line) > 0:
                 block = block.after(min(skipped, block.count))
             if block.unfinished and self._source.stop.is_set():  # stopped in the middle of a line
-                block = LineBlock(
-                    block.data[: block.data.rfind(b"\n", 0, -1) + 1], block.line, block.count - 1
-                )
+                whole = block.data[: block.data.rfind(b"\n", 0, -1) + 1]
+                block = LineBlock(whole, block.line, block.count - 1)
             yield block
 
     def tables(self) -> Iterator[SourceTable]:
@@ -104,11 +92,11 @@ class _TextReader:
             self._misfits = None
             rest = self._blocks if form.sure else self._while_it_fits(form)
             body: Iterator[LineBlock] = itertools.chain([head.after(form.start)], rest)
-            table = self._open(
-                form, head, map(_thinned, body) if self._thin and form.kind != "JSON" else body
-            )
+            is_thinned = self._source.thin and form.kind != "JSON"
+            table = self._open(form, head, map(_thinned, body) if is_thinned else body)
             table.arrivals, table.corrects = self._arrivals, corrects
-            table.patient = self._ended or head.count >= _HEAD_LINES
+            table.whole = self._ended
+            table.patient = self._ended or head.count >= _HEAD_LINES or len(head.data) >= _HEAD_BYTES
             yield table
             head, corrects = self._misfits, True
 
@@ -125,14 +113,14 @@ class _TextReader:
                 if judged != head.count:
                     form, judged = self._form(head, ended=False), head.count
                 if form and (full or form.sure or (form.plausible and now - heard > _GUESS_SECONDS)):
-                    return head, replace(form, sure=full or form.sure)
+                    return head, form._replace(sure=full or form.sure)
                 if full and not self._source.live:
                     return head, None
                 if head.count >= _HEAD_LINES and form is None:  # talk, with no readings yet
                     head, judged = head.after(head.count - 10), -1
         self._ended = True
         form = self._form(head, ended=True)
-        return head, form and replace(form, sure=True)
+        return head, form and form._replace(sure=True)
 
     def _while_it_fits(self, guess: _Form) -> Iterator[LineBlock]:
         """Pass blocks on, unless the next lines show that the guess was made from a banner or a torn line."""
@@ -148,9 +136,7 @@ class _TextReader:
     def _form(self, head: LineBlock, *, ended: bool) -> _Form | None:
         lines = head.head(_HEAD_LINES)
         if documents.is_document(lines[:50]) and (ended or not self._source.follow):
-            alone = (
-                len(lines) == 1 and not ended and bool(records.record_in(head.data[:_HEAD_BYTES]))
-            )  # more lines may follow
+            alone = len(lines) == 1 and not ended and records.record_in(head.data[:_HEAD_BYTES])  # so far
             return _Form("JSON Lines", sure=False) if alone else _Form("JSON")
         body = [line for line in lines if line.strip() and not is_comment(line)][-20:]
         is_record = [bool(records.record_in(line.encode())) for line in body]
@@ -161,10 +147,10 @@ class _TextReader:
             return _Form(_MESSAGES, sure=messages > 1)  # a single one may be a banner
         if not self._options.separator:
             refuse_foreign(body)
-        if not self._options.separator and (labels := pairs.labels_of(body)):
-            return _Form(
-                "label:value pairs", None, pairs.first_whole(lines), sure=len(set(labels)) < len(labels)
-            )
+            if labels := pairs.labels_of(body):
+                return _Form(
+                    "label:value pairs", None, pairs.first_whole(lines), len({*labels}) < len(labels)
+                )
         layout = find_layout(lines, self._options)
         if layout is None:
             return None
@@ -182,13 +168,12 @@ class _TextReader:
         return _Form(kind, layout, layout.start + torn, sure, plausible)
 
     def _open(self, form: _Form, head: LineBlock, body: Iterable[LineBlock]) -> SourceTable:
-        paths = (*self._options.time, *self._options.value, *self._options.by)
+        paths = (*self._options.time, *self._options.value, *re.split(r", ?", ",".join(self._options.by)))
         if form.kind == "JSON":
             return SourceTable(form.kind, documents.document_chunks(body, paths), fixed=False, held=True)
         if form.kind in ("JSON Lines", _MESSAGES):
-            return SourceTable(
-                form.kind, records.line_chunks(body, paths), fixed=False, by_topic=form.kind == _MESSAGES
-            )
+            chunks = records.line_chunks(body, paths)
+            return SourceTable(form.kind, chunks, fixed=False, by_topic=form.kind == _MESSAGES)
         layout, start = form.layout, f", data from line {head.line + form.start}" * (form.start > 1)
         if layout is None:
             chunks = _noting(head, form, pairs.pair_chunks(body))

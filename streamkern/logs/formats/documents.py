@@ -13,12 +13,15 @@ import orjson
 from streamkern.logs.cells.text import Kind, kind_of
 from streamkern.logs.formats.layout import is_comment
 from streamkern.logs.formats.lines import LineBlock
-from streamkern.logs.formats.records import TOO_DEEP, as_object, columns_of, parse, record_in
+from streamkern.logs.formats.records import as_object, check_depth, columns_of, parse, record_in
 from streamkern.logs.formats.table import CHUNK_ROWS, Chunk, unique_names
 from streamkern.logs.names import is_time_name
-from streamkern.logs.options import MAX_DOCUMENT_BYTES, MAX_JSON_DEPTH, MAX_LINE_BYTES, LogError
+from streamkern.logs.options import MAX_DOCUMENT_BYTES, MAX_LINE_BYTES, LogError
 
 _BETWEEN_RECORDS = re.compile(rb"(?<=\})\s*,\s*(?=\{)")
+_TOO_LONG = (
+    f"past the limit of {MAX_DOCUMENT_BYTES >> 20} MB, JSON must be one list of records, or JSON Lines"
+)
 _LEAST_EPOCH = 6e8
 _MOST_NAMED_PARTS = 8  # more objects with a time each are records, not the parts of one
 
@@ -47,11 +50,11 @@ def document_chunks(blocks: Iterable[LineBlock], paths: Sequence[str]) -> Iterat
 
 
 def _record_lists(pieces: Iterator[bytes]) -> Iterator[list[Any]]:
-    """A long document's first array is parsed in parts, if it holds the records: cut anywhere else, it is invalid."""
+    """A long array of records is parsed in parts. Cut anywhere but between two, a part would be invalid."""
     text, in_parts = b"", False
     for piece in pieces:
         text += piece
-        if in_parts or (len(text) > MAX_DOCUMENT_BYTES // 4 and re.match(rb"[^\[]*\[\s*\{", text)):
+        if in_parts or (len(text) > MAX_DOCUMENT_BYTES // 2 and re.match(rb"[^\[]*\[\s*\{", text)):
             start = text.find(b"[")
             cuts = [cut.span() for cut in _BETWEEN_RECORDS.finditer(text, max(start, len(text) - 65_536))]
             for end, after in cuts[:-20:-1]:
@@ -62,16 +65,13 @@ def _record_lists(pieces: Iterator[bytes]) -> Iterator[list[Any]]:
                         yield records
                     break
         if len(text) > MAX_DOCUMENT_BYTES:
-            raise LogError(
-                f"the JSON document is over {MAX_DOCUMENT_BYTES >> 20} MB, the limit for any but a plain "
-                "list of records; write it as JSON Lines"
-            )
+            raise LogError(_TOO_LONG)
     if in_parts:
         with suppress(json.JSONDecodeError):
             rest = text.decode()
             records, end = json.JSONDecoder().raw_decode(rest)
             if re.search(r"\[\s*\{", rest[end:]):
-                raise LogError("the JSON document is too long to hold several lists; write it as JSON Lines")
+                raise LogError(_TOO_LONG)
             yield records
             return
     yield _rows_in(_document(text))
@@ -93,8 +93,7 @@ def _document(text: bytes) -> Any:
 
 def _rows_in(value: Any, depth: int = 0) -> list[Any]:
     """The records of a document: its longest list, or its lists of equal length side by side."""
-    if depth > MAX_JSON_DEPTH:
-        raise LogError(TOO_DEEP)
+    check_depth(depth)
     if isinstance(value, list):
         if value and all(isinstance(item, list) and item and isinstance(item[0], dict) for item in value):
             return list(itertools.chain.from_iterable(value))
@@ -113,9 +112,8 @@ def _rows_in(value: Any, depth: int = 0) -> list[Any]:
     if rows := _named_series(found, longest):
         return rows
     if longest and not isinstance(longest[0], dict | list):
-        sides = {
-            name: item for name, item in value.items() if isinstance(item, list) and len(item) == len(longest)
-        }
+        lists = {name: item for name, item in value.items() if isinstance(item, list)}
+        sides = {name: item for name, item in lists.items() if len(item) == len(longest)}
         return [dict(zip(sides, row, strict=True)) for row in zip(*sides.values(), strict=True)]
     return longest or ([value] if depth == 0 else [])
 
@@ -157,8 +155,7 @@ def _as_objects(points: list[Any]) -> list[dict[str, Any]]:
 
 def _has_time(record: Any, depth: int = 0) -> bool:
     """Whether an object has a field named as a time, or a list holds one."""
-    if depth > MAX_JSON_DEPTH:
-        raise LogError(TOO_DEEP)
+    check_depth(depth)
     if not isinstance(record, dict):
         return isinstance(record, list) and any(map(_is_time, record))
     names = (name for name, item in record.items() if not isinstance(item, list))
@@ -174,21 +171,15 @@ def _is_time(item: Any) -> bool:
 
 def _labels(series: dict[str, Any]) -> dict[str, Any]:
     """All of an object but its lists."""
-    return {
-        name: _labels(item) if isinstance(item, dict) else item
-        for name, item in series.items()
-        if not isinstance(item, list)
-    }
+    kept = ((name, item) for name, item in series.items() if not isinstance(item, list))
+    return {name: _labels(item) if isinstance(item, dict) else item for name, item in kept}
 
 
 def _keyed_rows(value: dict[str, Any]) -> list[Any]:
     """Times, row numbers or identifiers as keys: of the records, or within each column."""
-    if (key := _key_column(value)) and all(isinstance(row, dict) for row in value.values()):
-        return [{key: at, **row} for at, row in value.items()]
-    if len(value) > _MOST_NAMED_PARTS and all(
-        isinstance(row, dict) and _has_time(row) for row in value.values()
-    ):
-        return [{"key": name, **row} for name, row in value.items()]
+    key, rows_inside = _key_column(value), all(isinstance(row, dict) for row in value.values())
+    if rows_inside and (key or (len(value) > _MOST_NAMED_PARTS and all(map(_has_time, value.values())))):
+        return [{key or "key": at, **row} for at, row in value.items()]
     if key == "time" and not any(isinstance(item, dict | list) for item in value.values()):
         return [{key: at, "value": item} for at, item in value.items()]
     keys = {_key_column(column) if isinstance(column, dict) else None for column in value.values()}
@@ -212,11 +203,9 @@ def _key_column(value: dict[str, Any]) -> str | None:
 def _split_rows(value: dict[str, Any]) -> list[Any]:
     """Rows as lists, with their names beside them under `columns`."""
     names, rows = value.get("columns"), value.get("data", value.get("values"))
-    if not (isinstance(names, list) and isinstance(rows, list)):
+    if not (isinstance(names, list) and isinstance(rows, list) and {*map(type, names)} <= {str, int}):
         return []
     if not all(isinstance(row, list) and len(row) == len(names) for row in rows):
-        return []
-    if not all(isinstance(name, str | int) for name in names):
         return []
     if isinstance(index := value.get("index"), list) and len(index) == len(rows):
         names, rows = ["index", *names], [[at, *row] for at, row in zip(index, rows, strict=True)]

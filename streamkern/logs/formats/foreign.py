@@ -22,10 +22,7 @@ _REFUSALS = {
 def refuse_prose(lines: Sequence[str]) -> None:
     """Split at their spaces, such lines would give the numbers among the words and lose the labelled ones."""
     if _most(r".*\w=-?\d.*", lines):
-        raise LogError(
-            "the lines mix words with label=value pairs; cut the words off, "
-            "or give --separator space to take the fields as written"
-        )
+        raise LogError("the lines mix words with label=value pairs; cut them off, or give --separator space")
 
 
 def refuse_foreign(lines: Sequence[str]) -> None:

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from streamkern.declarations.times import PACKED_DATE
 from streamkern.logs.cells.text import Kind, kind_of, unquoted
 from streamkern.logs.names import is_axis_name, is_time_name
 
@@ -29,37 +30,31 @@ def find_header(
         while len(cells) > width and not cells[-1]:
             cells.pop()
         if rank := _rank(cells, first, width):
-            ranks[index] = (*rank, index * rank[2])
-        elif any(full and (named or timed) for full, _, named, timed, _ in ranks.values()):
+            ranks[index] = (*rank, index * rank[3])
+        elif any(full and (named or timed) for full, _, _, named, timed, _ in ranks.values()):
             break  # whatever stands above this line is not the header
     if not ranks:
         return 0, []
     best = max(sorted(ranks), key=ranks.__getitem__)
     if len(names := rows[best]) == width:
-        tiers = ([rows[n] for n in rows if n < best][::-1], [rows[n] for n in rows if n > best])
-        names = _with_tiers(
-            names, *([*itertools.takewhile(lambda row: len(row) == width, one)] for one in tiers)
-        )
+        tiers = [rows[n] for n in rows if n < best][::-1], [rows[n] for n in rows if n > best]
+        over, under = ([*itertools.takewhile(lambda row: len(row) == width, one)] for one in tiers)
+        names = _with_tiers(names, over, under)
     return best, _widened(names, first, width, row_labels)
 
 
-def _rank(cells: Row, first: Row, width: int) -> tuple[bool, int, bool, bool] | None:
-    """Whether the row is full, how many columns it tells apart, whether it is more than units, and has a time."""
+def _rank(cells: Row, first: Row, width: int) -> tuple[bool, bool, int, bool, bool] | None:
+    """Is it full? Is a time's name over a time? How many names has it? More than units? A time's name?"""
     kinds = [kind_of(cell) for cell in cells]
-    timed = any(kind is Kind.TEXT and is_time_name(cell) for kind, cell in zip(kinds, cells, strict=True))
+    timed = [n for n, cell in enumerate(cells) if kinds[n] is Kind.TEXT and is_time_name(cell)]
     numeric = any(kind in TYPED for kind in kinds) and not (timed and len(cells) == width > 2)
-    if (
-        numeric
-        or Kind.TEXT not in kinds
-        or 2 * kinds.count(Kind.TIME) > len(cells)
-        or not names_columns(cells, first)
-    ):
+    starts = 2 * kinds.count(Kind.TIME) > len(cells)  # of each channel
+    if numeric or starts or Kind.TEXT not in kinds or not names_columns(cells, first):
         return None
-    full = len(cells) == width or (
-        len(cells) == width + 1 and (is_axis_name(cells[0]) or cells[-1] == "Comment")
-    )
-    distinct = min(len({*cells} - {""}) + timed, width)
-    return full and width <= 2 * sum(map(bool, cells)), distinct, not _is_units(cells), timed
+    is_full = len(cells) - width in (0, is_axis_name(cells[0])) and width <= 2 * sum(map(bool, cells))
+    under = [cell.strip() for n, cell in enumerate(first) if n in timed]
+    dated = any(kind_of(cell) is Kind.TIME or PACKED_DATE.fullmatch(cell) for cell in under)
+    return is_full, dated, min(len({*cells} - {""}) + bool(timed), width), not _is_units(cells), bool(timed)
 
 
 def aligned(lines: Sequence[str], rows: Sequence[Row], width: int) -> list[Row]:
@@ -94,16 +89,13 @@ def _with_tiers(names: list[str], over: Sequence[Row], under: Sequence[Row]) -> 
     joined = names
     for upper in over:
         # A row with nothing over the times and something over the rest is part of the names.
-        filled = (
-            any(upper)
-            if not names[0]
-            else 2 * sum(map(bool, upper)) >= sum(not is_time_name(n) for n in names) + 1
+        measured = [top * (not is_time_name(name)) for top, name in zip(upper, names, strict=True)]
+        filled = sum(map(bool, upper)) > (
+            sum(not is_time_name(name) for name in names) / 2 if names[0] else 0
         )
         if not (_repeats(joined) or (joined is names and not upper[0] and filled and not _is_units(names))):
             break
-        joined = _joined(
-            [top * (not is_time_name(name)) for top, name in zip(upper, names, strict=True)], joined
-        )
+        joined = _joined(measured, joined)
     names = joined if len(_repeats(joined)) < max(1, len(_repeats(names))) else names
     if under and is_time_name(under[-1][0]) and not any(under[-1][1:]):  # the index's name, on its own row
         names = [under[-1][0], *names[1:]]
@@ -116,9 +108,10 @@ def _repeats(names: Row) -> set[str]:
 
 def _joined(upper: Row, lower: Row) -> list[str]:
     """Where names would repeat, the upper cells are merged ones, with their text in the first column."""
+    spread: list[str] = list(itertools.accumulate(upper, lambda last, top: top or last))
     plain, merged = (
         [" ".join(filter(None, dict.fromkeys(pair))) for pair in zip(tops, lower, strict=True)]
-        for tops in (upper, itertools.accumulate(upper, lambda last, top: top or last))
+        for tops in (upper, spread)
     )
     return merged if len(_repeats(merged)) < len(_repeats(plain)) else plain
 
@@ -127,18 +120,14 @@ def names_columns(cells: Row, first: Row) -> bool:
     """Whether these cells could name the columns of that row, and are not a title or a banner."""
     used = max((position for position, cell in enumerate(first, 1) if cell.strip()), default=0)
     if len(cells) == 1:
-        prose = len(re.sub(r"[\[(].*[\])]", "", cells[0]).split()) > 2 or re.search(
-            r"[.!:=*]$|: |\d\.\d|\\x", cells[0]
-        )
-        return used == 1 and not prose and not _BANNER.search(cells[0])
-    if any(re.search(r":0x|\.\.\.|\\x\w\w", cell) for cell in cells):
+        words = re.sub(r"[\[(].*[\])]", "", cells[0]).split()
+        is_prose = len(words) > 2 or re.search(r"[.!:=*]$|: |\d\.\d|\\x", cells[0])
+        return used == 1 and not is_prose and not _BANNER.search(cells[0])
+    timed, line = any(map(is_time_name, cells)), " ".join(cells)
+    if re.search(r":0x|\.\.\.|\\x\w\w", line) or (not timed and _BANNER.search(line)):
         return False
-    timed = any(map(is_time_name, cells))
-    if not timed and _BANNER.search(" ".join(cells)):
-        return False
-    return len(first) + (len(first) > 1) >= len(cells) >= used - 1 or (
-        timed and (len(cells) > len(first) > 1 or 2 * len(cells) >= used)
-    )
+    roughly = timed and (len(cells) > len(first) > 1 or 2 * len(cells) >= used)
+    return roughly or len(first) + (len(first) > 1) >= len(cells) >= used - 1
 
 
 def _widened(names: list[str], first: Row, width: int, row_labels: bool) -> list[str]:

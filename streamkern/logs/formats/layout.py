@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from streamkern.logs.cells.text import Kind, kind_of
@@ -16,7 +17,7 @@ from streamkern.logs.options import LogError, ReadOptions, check_width
 COMMENT_MARKS = ("#", "//", "%")
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 _WRAPPED = re.compile(r'(?m)^"((?:[^"\n]++|"")*+)"[,;]*$')
-_BODY_ROWS, _HEAD_ROWS = 40, 100
+_BODY_ROWS = 40
 
 
 class TextLayout(NamedTuple):
@@ -44,9 +45,7 @@ class Body(NamedTuple):
         if headers := [n for n, row in enumerate(rows[:-2]) if _is_header(row, len(rows[-1]))]:
             data = [row for row in rows[headers[-1] :] if row in data] or data  # settings may stand above
         widths = Counter(map(len, data))
-        width = max(
-            widths, key=lambda one: (widths[one], one), default=0
-        )  # of equals the wider: one may be torn
+        width = max(sorted(widths, reverse=True), key=widths.__getitem__, default=0)  # a line may be torn
         check_width(width)
         kinds = {}
         for column in range(min(width, 64)):
@@ -61,7 +60,10 @@ class Body(NamedTuple):
         width, kinds = self
         found = {column: kind_of(row[column]) for column in kinds if column < len(row)}
         if Kind.TIME in kinds.values():
-            return len(row) > min(1, width - 1) and any(found[n] is kinds[n] is Kind.TIME for n in found)
+            untimed = len(row) == width and {*found.values()} == {Kind.MISSING, Kind.NUMBER}
+            return untimed or (
+                len(row) > (width > 1) and any(found[n] is kinds[n] is Kind.TIME for n in found)
+            )
         telling = [kind for kind in found.values() if kind is not Kind.MISSING]
         if len(row) == width > 0 and not telling and row[0].strip().lower() in ("nan", "null", "unavailable"):
             return True
@@ -70,21 +72,16 @@ class Body(NamedTuple):
 
     def first_row(self, rows: Sequence[Row], header: int | None) -> int | None:
         """The index of the first row of data. A `header` that was given is the first of the rows."""
-        fitting = [
-            index for index, row in enumerate(rows[:_HEAD_ROWS]) if index >= bool(header) and self.fits(row)
-        ]
-        if not fitting:
-            return next((index for index in range(_HEAD_ROWS, len(rows)) if self.fits(rows[index])), None)
-        start = fitting[0]
-        for index in range(start + 1, fitting[-1]) if header is None and self.width > 1 else ():
-            # Settings can look like data. Then a header follows, and they have labels or no header of their own.
-            if index > start and index not in fitting and _is_header(rows[index], self.width):
-                later = next(later for later in fitting if later > index)
+        fitting = (index for index in range(bool(header), len(rows)) if self.fits(rows[index]))
+        if (start := next(fitting, None)) is None or header is not None or self.width < 2:
+            return start
+        # Settings can look like data. Then a header follows, and they have labels or no header of their own.
+        for index, row in enumerate(rows[: start + 30]):
+            if index > start and _is_header(row, self.width) and not self.fits(row):
+                later: int = next((later for later in fitting if later > index), start)
                 labelled = kind_of(rows[start][0]) is Kind.TEXT and kind_of(rows[later][0]) is not Kind.TEXT
                 headed = any(_is_header(row, self.width) for row in rows[max(0, start - 4) : start])
-                timed = index < start + 30 and (
-                    any(map(is_time_name, rows[index])) or is_axis_name(rows[index][0])
-                )
+                timed = any(map(is_time_name, row)) or is_axis_name(row[0])
                 start = later if labelled or (timed and not headed) else start
         return start
 
@@ -93,9 +90,10 @@ def split(line: str, separator: str) -> list[str]:
     line = as_first_field(line, separator)
     if separator == " ":
         line = " ".join(line.split())
-    if '"' not in line or len(line) >= csv.field_size_limit():
-        return line.split(separator)
-    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    if '"' in line:
+        with suppress(csv.Error):
+            return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return line.split(separator)
 
 
 def unwrapped(text: str) -> str:
@@ -110,7 +108,7 @@ def is_comment(line: str) -> bool:
 def find_layout(lines: Sequence[str], options: ReadOptions) -> TextLayout | None:
     """The best reading of these lines as delimited text, if they hold any data."""
     hint = re.match(r'"?sep=(.)', lines[0]) if lines else None
-    given = _separator_named(options.separator) if options.separator else hint and hint[1]
+    given = options.separator or (hint and hint[1])
     separators = [given] if given else [mark for mark in SEPARATORS if mark != options.decimal]
     best, best_score = None, 0.0
     for separator in separators:
@@ -125,13 +123,12 @@ def find_layout(lines: Sequence[str], options: ReadOptions) -> TextLayout | None
     if not options.time_format and (stamped := list(map(marked, lines))) != list(lines):
         # Under a header with no name for one more column, the number after the space is part of the time.
         width = len(split(stamped[best.start], best.separator)) if best else 0
-        if not (best and best.named and len(best.names) < width) and (
-            layout := find_layout(stamped, options)
-        ):
+        is_spare = best and best.named and len(best.names) < width
+        if not is_spare and (layout := find_layout(stamped, options)):
             return layout._replace(spaced_stamps=True)
     if best is None and (inner := unwrapped("\n".join(lines)).split("\n")) != list(lines):
         return (layout := find_layout(inner, options)) and layout._replace(wrapped=True)
-    if best and not given and options.header is None:
+    if best and best.separator == "," and len(best.names) > 1 and not given and options.header is None:
         _refuse_split_decimals(best, lines)
     return best
 
@@ -162,17 +159,14 @@ def _try(lines: Sequence[str], separator: str, header: int | None) -> tuple[Text
     purity = typed / max(1, sum(len(cell) for row in fitting for cell in row))
     exact = bool(names) and len(above[place]) >= width
     bonus = 0 if width == 1 else (0.5 * exact + 0.05) * (0.5 if separator == " " else 1)
-    columns = tuple(unique_names(names or (["value"] if width == 1 else [""] * width)))
-    repeatable = frozenset(lines[:start] if names else ())
+    columns, repeatable = tuple(unique_names(names, width)), frozenset(lines[:start] if names else ())
     layout = TextLayout(columns, separator, bool(names), place, start, repeatable, len(fitting), purity)
     return layout, len(fitting) / len(last) * (purity + bonus)
 
 
 def _is_stamped_talk(line: str, separator: str) -> bool:
     """A terminal puts its time before a banner and a header too."""
-    if not MARKED_STAMP.match(line):
-        return False
-    return all(kind_of(cell) is Kind.TEXT for cell in split(line, separator)[1:])
+    return bool(MARKED_STAMP.match(line)) and {*map(kind_of, split(line, separator)[1:])} <= {Kind.TEXT}
 
 
 def _is_header(row: Row, width: int) -> bool:
@@ -181,9 +175,8 @@ def _is_header(row: Row, width: int) -> bool:
 
 def _header_cells(line: str, separator: str, width: int) -> Row:
     """A header may be a comment, and may be spaced differently from its rows."""
-    cells = split(
-        line.lstrip(" #/%") if is_comment(line) and line.strip("#" + separator) else line, separator
-    )
+    is_hidden = is_comment(line) and line.strip("#" + separator)
+    cells = split(line.lstrip(" #/%") if is_hidden else line, separator)
     if len(cells) == width or '"' in line or "=" in line:
         return cells
     line = line.strip().lstrip("#/% ")
@@ -193,36 +186,18 @@ def _header_cells(line: str, separator: str, width: int) -> Row:
 
 def _refuse_split_decimals(layout: TextLayout, lines: Sequence[str]) -> None:
     """With commas both between fields and in numbers, the rows are wider than their header."""
-    if layout.separator != "," or len(layout.names) < 2:
-        return
-    row = split(lines[layout.start], ",")
-    where = f"line {layout.start + 1}"
+    row, where = split(lines[layout.start], ","), f"line {layout.start + 1}"
+    is_wider = layout.named and all(len(split(line, ",")) != len(row) for line in layout.above)
+    if is_wider and layout.names[-1] == unnamed(len(row)) and re.search(r"(^|,)-?\d+,\d+$", ",".join(row)):
+        raise LogError(f"{where} has more fields than the header; with decimal commas, separate fields by ;")
     if (
-        layout.named
-        and layout.names[-1] == unnamed(len(row))
-        and row[-1].isdigit()
-        and row[-2].lstrip("-").isdigit()
-    ):
-        if not any(len(split(line, ",")) == len(row) for line in layout.above):
-            raise LogError(
-                f"{where} has more fields than the header; with decimal commas, separate fields by ;"
-            )
-    elif (
         layout.start == 1
         and not layout.named
-        and names_columns([lines[0]], ["0"])
+        and names_columns(lines[:1], "0")
         and kind_of(lines[0]) is Kind.TEXT
     ):
         pairs = [re.fullmatch(r"(-?\d+),\d+", line) for line in lines[1:30] if line]
-        firsts = [int(pair[1]) for pair in pairs if pair]
-        if all(pairs) and firsts != sorted(set(firsts)):
+        if all(pairs) and (firsts := [int(pair[1]) for pair in pairs if pair]) != sorted(set(firsts)):
             raise LogError(
                 f"{where}: {lines[1]!r} could be one number or two; give --decimal , or --separator ,"
             )
-
-
-def _separator_named(name: str) -> str:
-    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(name, name)
-    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
-        raise LogError(f"--separator takes one character, tab or space, not {name!r}")
-    return separator

@@ -16,14 +16,13 @@ from streamkern.logs.formats.sources import BLOCK_BYTES, Piece
 from streamkern.logs.options import MAX_DOCUMENT_BYTES, MAX_LINE_BYTES, LogError
 
 _NOT_TEXT = re.compile(rb"\x1b\[[0-9;]*[A-Za-z]|[\0\x1a]+|\xef\xbb\xbf")  # colours, padding, byte-order marks
-# Judging how much like prose the text looks would only mislead.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _FIRST_VALID: dict[str, Any] = {
-    "cp_isolation": ["utf_8", "utf_16", "cp1252"],
     "steps": 1,
     "chunk_size": 1,
     "threshold": 99,
-}
-_BETWEEN_RECORDS = re.compile(rb'(?<=\}), ?(?=\{")')
+}  # a log does not look like prose
+_BETWEEN_RECORDS = re.compile(rb'(?<=\}), ?(?=\{"\w)')
 _KEEP, _END = "backslashreplace", -1
 _GATHER_SECONDS = 0.05
 
@@ -108,11 +107,14 @@ def _decoded(pieces: Iterator[Piece], encoding: str | None) -> Iterator[Piece]:
             if data[:end].isascii() and not encoding:
                 data, held = data[:end], data[end:]
             else:
-                best = None if encoding else from_bytes(data[:end], **_FIRST_VALID).best()
+                best = (
+                    None
+                    if encoding
+                    else from_bytes(data[:end], cp_isolation=_ENCODINGS, **_FIRST_VALID).best()
+                )
                 decoder = codecs.getincrementaldecoder(best.encoding if best else encoding or "utf_8")(_KEEP)
-        if (data := decoder.decode(data, arrived == _END).encode() if decoder else data) or not (
-            raw or arrived
-        ):
+        data = decoder.decode(data, arrived == _END).encode() if decoder else data
+        if data or not (raw or arrived):
             yield Piece(data, max(arrived, 0))
 
 

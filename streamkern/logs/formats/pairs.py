@@ -59,9 +59,7 @@ def first_whole(lines: Sequence[str]) -> int:
     recurring = (index for index, found in enumerate(labels) if found and found in labels[index + 1 :])
     present = [index for index, found in enumerate(labels) if found]
     torn = (
-        len(present) > 1
-        and present[0] == 0
-        and any(name.endswith(labels[0][0]) for name in labels[present[1]])
+        len(present) > 1 and not present[0] and any(one.endswith(labels[0][0]) for one in labels[present[1]])
     )
     return next(recurring, present[torn] if present else 0)
 

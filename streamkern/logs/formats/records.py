@@ -5,6 +5,7 @@ import itertools
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,14 @@ from streamkern.logs.options import MAX_JSON_DEPTH, LogError, check_width
 
 TOO_DEEP = f"the JSON is nested more than {MAX_JSON_DEPTH} deep, which is the limit"
 _PYTHON_LITERAL = re.compile(rb"\{'.*\}$|\(-?[\d.]+(?:e[-+]\d+)?, .*\)$")
+_ARROW_TYPES = {frozenset({str}): "string", frozenset({int}): "int64", frozenset({bool}): "bool"}
+_ARROW_TYPES |= {frozenset({float}): "float64", frozenset({int, float}): "float64"}
 _LONGEST_VECTOR = 64  # a longer list in a record is not taken as so many sensors
+
+
+def check_depth(depth: int) -> None:
+    if depth > MAX_JSON_DEPTH:
+        raise LogError(TOO_DEEP)
 
 
 def parse(text: bytes) -> Any:
@@ -39,20 +47,12 @@ def parse(text: bytes) -> Any:
 def record_in(line: bytes) -> Any:
     """The object or array that a line holds, or None."""
     line = line.strip().removesuffix(b",")
-    if _PYTHON_LITERAL.match(line):
-        return _literal(line)
     try:
+        if _PYTHON_LITERAL.match(line):  # a dict or a tuple as Python prints it
+            line = orjson.dumps(ast.literal_eval(line.decode()), option=orjson.OPT_NON_STR_KEYS)
         return parse(line) if line[:1] in (b"{", b"[") else None
     except LogError:
         raise
-    except ValueError:
-        return None
-
-
-def _literal(line: bytes) -> Any:
-    """A dict or a tuple as Python prints it, in JSON's types."""
-    try:
-        return orjson.loads(orjson.dumps(ast.literal_eval(line.decode()), option=orjson.OPT_NON_STR_KEYS))
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         return None
 
@@ -84,11 +84,8 @@ def line_chunks(blocks: Iterable[LineBlock], paths: Sequence[str]) -> Iterator[C
         if not set(map(type, records)) <= {dict, list}:
             good = [isinstance(record, dict | list) for record in records]
             others = ((int(numbers[n]), lines[n].decode()) for n, is_good in enumerate(good) if not is_good)
-            unread = [
-                Unread(n, f"not JSON: {excerpt(text)}")
-                for n, text in others
-                if text.strip() and not is_comment(text)
-            ]
+            talk = ((n, text) for n, text in others if text.strip() and not is_comment(text))
+            unread = [Unread(n, f"not JSON: {excerpt(text)}") for n, text in talk]
             records, numbers = list(itertools.compress(records, good)), numbers[good]
         yield Chunk(columns_of(records, paths), numbers, unread)
 
@@ -112,8 +109,7 @@ def as_object(record: Any) -> dict[str, Any]:
 def _flatten(
     records: list[Any], prefix: str, depth: int, paths: Sequence[str], columns: dict[str, pa.Array]
 ) -> None:
-    if depth > MAX_JSON_DEPTH:
-        raise LogError(TOO_DEEP)
+    check_depth(depth)
     keys = dict.fromkeys(itertools.chain.from_iterable(records))
     check_width(len(columns) + len(keys))
     for key in keys:
@@ -125,13 +121,8 @@ def _flatten(
         types = set(map(type, values)) - {type(None)}
         opened = {dict} | ({list} if list in types and _opens(name, values, paths) else set())
         if types & opened:
-            _flatten(
-                [_members(value) if type(value) in opened else {} for value in values],
-                name + ".",
-                depth + 1,
-                paths,
-                columns,
-            )
+            members = [_members(value) if type(value) in opened else {} for value in values]
+            _flatten(members, name + ".", depth + 1, paths, columns)
             values = [None if type(value) in opened else value for value in values]
         if types - opened or not types:
             columns[name] = _array(values, types - opened)
@@ -154,17 +145,9 @@ def _members(value: dict[str, Any] | list[Any]) -> dict[str, Any]:
 
 
 def _array(values: list[Any], types: set[type]) -> pa.Array:
-    for allowed, kind in (
-        ({str}, pa.string()),
-        ({int}, pa.int64()),
-        ({int, float}, pa.float64()),
-        ({bool}, pa.bool_()),
-    ):
-        if types <= allowed:
-            try:
-                return pa.array(values, kind)
-            except (pa.ArrowInvalid, OverflowError, UnicodeEncodeError):
-                break
+    if kind := _ARROW_TYPES.get(frozenset(types or {str})):
+        with suppress(pa.ArrowInvalid, OverflowError, UnicodeEncodeError):
+            return pa.array(values, kind)
     return pa.array([None if value is None else _json_text(value) for value in values], pa.string())
 
 

@@ -1,5 +1,6 @@
 """Where bytes come from: a file, a pipe or device, or a file that grows."""
 
+import gzip
 import itertools
 import os
 import queue
@@ -8,6 +9,7 @@ import threading
 import time
 import zlib
 from collections.abc import Callable, Iterator
+from io import BufferedReader
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -15,6 +17,7 @@ from streamkern.logs.options import LogError, PathLike
 
 BLOCK_BYTES = 2 << 20
 POLL_SECONDS = 0.02
+Note = Callable[[str], None]
 
 
 class Piece(NamedTuple):
@@ -27,7 +30,10 @@ class Piece(NamedTuple):
 class Source:
     """One input. `live` ones can be read only once, and end when `stop` is set."""
 
-    def __init__(self, path: PathLike, stop: threading.Event, *, follow: bool = False) -> None:
+    def __init__(
+        self, path: PathLike, stop: threading.Event, *, follow: bool = False, thin: bool = False
+    ) -> None:
+        """Of a `thin` one, some lines here and there are enough."""
         self.path = None if path == "-" else Path(path)
         self.name = "standard input" if self.path is None else str(path)
         status = os.fstat(0) if self.path is None else self.path.stat()
@@ -37,26 +43,24 @@ class Source:
         self._is_file = self.path is not None and stat.S_ISREG(status.st_mode)
         self.follow = follow and self._is_file
         self.live = self.follow or not self._is_file
-        self.size = status.st_size
-        self.position = 0
-        self.stop = stop
+        self.size, self.position, self.stop, self.thin, self.packed = status.st_size, 0, stop, thin, False
 
-    def files(self, note: Callable[[str], None]) -> Iterator[Iterator[Piece]]:
+    def files(self, note: Note) -> Iterator[Iterator[Piece]]:
         """The content, unpacked: once, or once for each file that takes a followed name."""
         if self.path is None or not self._is_file:
-            yield _unpacked(self._piped(), note)
+            yield _after_first(self._piped(note))
             return
         while True:
-            with self.path.open("rb", buffering=0) as file:
-                yield _unpacked(self._read(file, self.path), note)
+            with self.path.open("rb") as file:
+                yield _after_first(self._read(file, self.path, note))
             if not self.follow or self.stop.is_set():
                 return
 
-    def _read(self, file: BinaryIO, path: Path) -> Iterator[Piece]:
-        tail, replaced = b"", False
+    def _read(self, file: BufferedReader, path: Path, note: Note) -> Iterator[Piece]:
+        tail, replaced, content = b"", False, self._unpacked(file, note)
         while not (self.follow and (self.stop.is_set() or _rewritten(file, tail))):
-            if data := file.read(BLOCK_BYTES):
-                self.position, tail = file.tell(), (tail + data[-64:])[-64:]
+            if data := next(content):
+                self.position, tail = file.tell(), (tail + data[-64:])[-64:] * (not self.packed)
                 yield Piece(data, time.time_ns())
             elif replaced or not self.follow:
                 return
@@ -65,10 +69,10 @@ class Source:
                 self.stop.wait(POLL_SECONDS)
                 replaced = _replaced(file, path)  # one more read takes the old file's last lines
 
-    def _piped(self) -> Iterator[Piece]:
+    def _piped(self, note: Note) -> Iterator[Piece]:
         # A thread reads, so that lines are stamped as they come and waiting can be given up.
-        pieces: queue.Queue[Piece | OSError] = queue.Queue(maxsize=256)
-        threading.Thread(target=self._pump, args=(pieces,), daemon=True).start()
+        pieces: queue.Queue[Piece | Exception] = queue.Queue(maxsize=256)
+        threading.Thread(target=self._pump, args=(pieces, note), daemon=True).start()
         while not self.stop.is_set():
             if pieces.empty():
                 yield Piece(b"")
@@ -76,7 +80,7 @@ class Source:
                 piece = pieces.get(timeout=POLL_SECONDS)
             except queue.Empty:
                 continue
-            if isinstance(piece, OSError):
+            if isinstance(piece, Exception):
                 raise piece
             if not piece.data:
                 return
@@ -84,14 +88,27 @@ class Source:
         waiting = (pieces.get() for _ in range(pieces.qsize()))
         yield from (piece for piece in waiting if isinstance(piece, Piece))
 
-    def _pump(self, pieces: queue.Queue[Piece | OSError]) -> None:
+    def _pump(self, pieces: queue.Queue[Piece | Exception], note: Note) -> None:
         try:
-            with open(self.path or 0, "rb", buffering=0, closefd=self.path is not None) as file:
-                while data := file.read(1 << 16):
+            with open(self.path or 0, "rb", closefd=self.path is not None) as file:
+                for data in iter(self._unpacked(file, note).__next__, b""):
                     pieces.put(Piece(data, time.time_ns()))
             pieces.put(Piece(b""))
-        except OSError as error:
+        except (OSError, LogError) as error:
             pieces.put(error)
+
+    def _unpacked(self, file: BufferedReader, note: Note) -> Iterator[bytes]:
+        """What there is to read, at each call."""
+        self.packed = file.peek(2).startswith(b"\x1f\x8b")
+        content = gzip.GzipFile(fileobj=file) if self.packed else file
+        try:
+            while True:
+                yield content.read1(BLOCK_BYTES)
+        except (gzip.BadGzipFile, zlib.error) as error:
+            raise LogError(f"the gzip data is damaged ({error})") from None
+        except EOFError:
+            note("the gzip data ends early; what it holds was read")
+        yield from itertools.repeat(b"")
 
 
 def _replaced(file: BinaryIO, path: Path) -> bool:
@@ -105,31 +122,10 @@ def _replaced(file: BinaryIO, path: Path) -> bool:
 
 def _rewritten(file: BinaryIO, tail: bytes) -> bool:
     """Whether the file was emptied in place: the bytes last read are no longer there."""
-    file.seek(-len(tail), os.SEEK_CUR)
-    return file.read(len(tail)) != tail
+    return os.pread(file.fileno(), len(tail), file.tell() - len(tail)) != tail
 
 
-def _unpacked(pieces: Iterator[Piece], note: Callable[[str], None]) -> Iterator[Piece]:
-    first = next((piece for piece in pieces if piece.data), Piece(b""))
-    pieces = itertools.chain([first], pieces)
-    yield from _gunzipped(pieces, note) if first.data.startswith(b"\x1f\x8b") else pieces
-
-
-def _gunzipped(pieces: Iterator[Piece], note: Callable[[str], None]) -> Iterator[Piece]:
-    member = zlib.decompressobj(wbits=31)
-    for data, arrived in pieces:
-        if not data:
-            yield Piece(b"")
-        while data := data.lstrip(b"\0") if member.eof else data:
-            if member.eof:
-                member = zlib.decompressobj(wbits=31)
-            try:
-                plain = member.decompress(data, BLOCK_BYTES)
-            except zlib.error as error:
-                raise LogError(f"the gzip data is damaged ({error})") from None
-            data = member.unused_data if member.eof else member.unconsumed_tail
-            if plain:
-                yield Piece(plain, arrived)
-    if not member.eof:
-        yield Piece(member.flush())
-        note("the gzip data ends early; what it holds was read")
+def _after_first(pieces: Iterator[Piece]) -> Iterator[Piece]:
+    """Waits for the first bytes, which tell the format."""
+    yield next((piece for piece in pieces if piece.data), Piece(b""))
+    yield from pieces

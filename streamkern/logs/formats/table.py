@@ -1,6 +1,6 @@
 """What every format is read into."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -50,8 +50,7 @@ class Chunk:
         return cls(columns, np.concatenate([chunk.lines for chunk in chunks]))
 
 
-def no_rows() -> Chunk:
-    return Chunk({}, np.empty(0, np.int64))
+Look = Callable[[Chunk], Iterable[Chunk]]  # gives this chunk and then all of the log, to settle a doubt
 
 
 @dataclass
@@ -64,19 +63,18 @@ class SourceTable:
     fixed: bool = True  # whether every chunk has the same columns, of the same types
     sparse: bool = False  # whether a null cell is no reading at all, rather than a missing one
     by_topic: bool = False  # whether that is so once the rows are split by their keys
-    held: bool = (
-        False  # whether all of it is in memory, so that reading it twice costs more than looking ahead
-    )
+    held: bool = False  # whether all of it is in memory, so that looking ahead costs nothing
     blank_rows: bool = False  # whether a row of empty cells is only spacing
     patient: bool = True  # false if the first chunk is just what a live source had ready
     corrects: bool = False  # whether it replaces a guess made from the first live line
+    whole: bool = False  # whether the first chunk is all of it
     arrivals: Arrivals | None = None
 
 
-def unique_names(names: Iterable[str]) -> list[str]:
-    """Name blank columns by position, and number repeated names."""
+def unique_names(names: Iterable[str], width: int = 0) -> list[str]:
+    """Name blank columns by position, and number repeated names. With no names, there are `width` columns."""
     taken: dict[str, None] = {}
-    for position, given in enumerate(names, 1):
+    for position, given in enumerate([*names] or (["value"] if width == 1 else [""] * width), 1):
         name = " ".join(given.split()) or unnamed(position)
         while name in taken:
             name = f"{name} ({position})"

@@ -19,16 +19,13 @@ def bearings(name: str, values: Floats, keys: list[str], codes: Ints) -> Iterato
         for code, rows in by_stream(codes):
             stream, own = stream_name(keys[code], name), values[rows]
             start = 0.0 if own.min() >= 0 else -TURN / 2
-            if (
-                start <= own.min()
-                and own.max() <= start + TURN
-                and _goes_round(own - start, is_bearing_name(stream), start)
-            ):
+            in_scale = start <= own.min() and own.max() <= start + TURN
+            if in_scale and _goes_round(own - start, is_bearing_name(stream) and not start):
                 yield stream, start
 
 
-def _goes_round(values: Floats, named: bool, start: float) -> bool:
-    if named and not start:  # smaller numbers may be radians, or points of the compass
+def _goes_round(values: Floats, named: bool) -> bool:
+    if named:  # smaller numbers may be radians, or points of the compass
         return bool(values.max() > 36)
     steps = np.abs(np.diff(values))
     across, others = TURN - steps[steps > TURN / 2], steps[steps <= TURN / 2]

@@ -12,13 +12,7 @@ from streamkern.logs.cells.clocks import LogClock, RowClock, Times, readable
 from streamkern.logs.cells.stamps import Ints
 from streamkern.logs.cells.text import Kind, kind_of, trimmed
 from streamkern.logs.formats.table import excerpt
-from streamkern.logs.inference.clock_maker import (
-    clock_of,
-    has_long_decimals,
-    holds_halves,
-    is_dotted,
-    is_midnight,
-)
+from streamkern.logs.inference import clock_maker as maker
 from streamkern.logs.inference.sample import Sample
 from streamkern.logs.options import LogError
 
@@ -46,12 +40,7 @@ class Fit(NamedTuple):
             order = np.argsort(keys[known], kind="stable")
             within = np.diff(times[order])[np.diff(keys[known][order]) == 0]
             steps = within if within.any() else steps
-        return cls(
-            clock,
-            len(times),
-            len(times) if (steps > 0).all() and keys is None else len(np.unique(times)),
-            steps,
-        )
+        return cls(clock, len(times), len(np.unique(times)), steps)
 
     @property
     def is_falling(self) -> bool:
@@ -75,7 +64,7 @@ class Fit(NamedTuple):
 
 
 def given_clock(sample: Sample, names: Sequence[str]) -> LogClock:
-    clock = clock_of(sample, names)
+    clock = maker.clock_of(sample, names)
     if clock is None or not Fit.of(clock, sample).rows:
         raise _unreadable(sample, names)
     return clock
@@ -83,17 +72,15 @@ def given_clock(sample: Sample, names: Sequence[str]) -> LogClock:
 
 def find_clock(sample: Sample, names: Sequence[str], keys_under: KeyFinder) -> LogClock:
     """The first that is complete and runs one way, or a much finer one."""
-    search, fits = _Search(sample, names), []
+    search, fits, least = _Search(sample, names), list[Fit](), 2 if sample.table.patient else 4
     for columns, must_tick in itertools.islice(search.candidates(), _MOST_CANDIDATES):
         if must_tick and any(fit.distinct > 1 and fit.runs for fit in fits):
             break
-        if (clock := clock_of(sample, columns)) and (fit := Fit.of(clock, sample)).rows > 0.45 * len(
-            sample.rows
-        ):
-            if not (fit.ticks(2 if sample.table.patient else 4) if must_tick else fit.runs):
+        clock = maker.clock_of(sample, columns)
+        if clock and (fit := Fit.of(clock, sample)).rows > 0.45 * len(sample.rows):
+            if not (fit.ticks(least) if must_tick else fit.runs):
                 fit = Fit.of(clock, sample, keys_under(clock))
-            if not must_tick or fit.ticks(2 if sample.table.patient else 4):
-                fits.append(fit)
+            fits += [fit] * (not must_tick or fit.ticks(least))
     if sound := [fit for fit in fits if fit.distinct > 1 and fit.runs]:
         most = max(fit.rows for fit in sound)
         best, *others = (fit for fit in sound if fit.rows >= most - most // 200)
@@ -106,11 +93,8 @@ def find_clock(sample: Sample, names: Sequence[str], keys_under: KeyFinder) -> L
     for fit in fits:
         clock, name = fit.clock, fit.clock.columns[0]
         if fit.distinct == 1:  # one time so far, or the date of the whole session
-            if (
-                len(sample.rows) <= 3
-                or keys_under(clock).any()
-                or (clock.calendar and not sample.table.patient)
-            ):
+            is_early = len(sample.rows) <= 3 or (clock.calendar and not sample.table.patient)
+            if is_early or keys_under(clock).any():
                 return clock
         elif clock.calendar and fit.distinct > 0.9 * fit.rows:  # the rows will be sorted
             return clock
@@ -138,13 +122,10 @@ def _refuse_clock_by_channel(sample: Sample, clock: LogClock) -> None:
     names = sample.names
     clocks = [name for name in names if naming.time_words(name) & naming.time_words(names[0])]
     paired = 2 <= len(clocks) <= len(names) / 2 and clocks == names[:: len(names) // len(clocks)]
-    for name in clocks[1:] if paired and sample.table.fixed and clock.columns in zip(clocks) else ():
+    for name in clocks[1:] if paired and sample.table.fixed and {*clock.columns} < {*clocks} else ():
         alike = bool(sample.spelling(name)) == bool(sample.spelling(names[0]))
-        if (
-            alike
-            and (sample.spelling(name) or is_spare_clock(sample, name))
-            and sample.rows[name] != sample.rows[names[0]]
-        ):
+        differs = sample.rows[name] != sample.rows[names[0]]
+        if alike and differs and (sample.spelling(name) or is_spare_clock(sample, name)):
             raise LogError(
                 "each channel seems to have a time column of its own; take one channel at a time, "
                 f"such as --time {name!r} --value {names[names.index(name) + 1]!r}"
@@ -167,10 +148,12 @@ class _Search:
         dated = [name for name in spelt if spelt[name].has_date]
         # 18.00.00 is spelt like a date, but not if it stands beside one under the name of a time.
         self._hours = [name for name in spelt if name not in dated]
-        self._hours += [name for name in dated[1:] if naming.is_hours_name(name) and is_dotted(sample, name)]
+        self._hours += [
+            name for name in dated[1:] if naming.is_hours_name(name) and maker.is_dotted(sample, name)
+        ]
         dated = [name for name in dated if name not in self._hours]
         self._dated = sorted(dated, key=lambda name: (name.count("."), not naming.is_time_name(name)))
-        whole_days = (name for name in dated if not spelt[name].spans or is_midnight(sample, name))
+        whole_days = (name for name in dated if not spelt[name].spans or maker.is_midnight(sample, name))
         self.days = [] if sample.options.time_format else list(whole_days)
 
     def candidates(self) -> Iterator[Candidate]:
@@ -186,9 +169,7 @@ class _Search:
                 yield self._completed([name, hour]), False
         yield from ((columns, False) for columns in self._in_parts())
         named = [name for name in counts if naming.is_time_name(name) and to_spare]
-        for name in sorted(
-            named, key=lambda name: not (sample.epoch_unit(name) or naming.is_date_name(name))
-        ):
+        for name in sorted(named, key=lambda one: not (sample.epoch_unit(one) or naming.is_date_name(one))):
             if not (self.days and naming.part_of_date(name)):  # beside a date, "day" is made from it
                 yield self._completed([name]), False
         for day, hour in itertools.pairwise(names):
@@ -203,9 +184,8 @@ class _Search:
             if name not in (*self._counts, *self.days, *self._hours):
                 timely = naming.is_hours_name(name) if self.days else naming.is_time_name(name)
                 for cell in self._sample.cells(name)[::3]:
-                    if (timely and re.match(r"\W*\w*\W*\d", cell)) or (
-                        kind_of(cell) is Kind.TIME and not self.days
-                    ):
+                    is_time = kind_of(cell) is Kind.TIME and not self.days
+                    if is_time or (timely and re.match(r"\W*\w*\W*\d", cell)):
                         raise _unreadable(self._sample, [name])
 
     def _completed(self, columns: list[str]) -> list[str]:
@@ -215,7 +195,7 @@ class _Search:
             unit = naming.fraction_unit(name) if name in self._counts else None
             whole = all(re.search(r":\d\d:\d\d$|^\d{9,10}$", cell) for cell in sample.cells(last))
             fraction = unit and whole and (unit != "ms" or sample.values(name).max(initial=0) < 1000)
-            if fraction or holds_halves(sample, name):
+            if fraction or maker.holds_halves(sample, name):
                 return [*columns, name]
         return columns
 
@@ -235,9 +215,8 @@ class _Search:
             for finer in filter(None, [hours, self._hours[:1] * (day in counts)]):
                 # Under one date, round fractions are likelier the first seconds of a recording.
                 values = sample.values(finer[0])
-                seconds = (
-                    (values % 1).any() and not has_long_decimals(values) and len({*sample.cells(day)}) == 1
-                )
+                is_round = (values % 1).any() and not maker.has_long_decimals(values)
+                seconds = is_round and len({*sample.cells(day)}) == 1
                 if not (seconds or naming.part_of_date(day)):
                     yield [day, *finer]
         if "Y" in parts and ("m" in parts or "j" in parts):
@@ -260,7 +239,7 @@ class _Search:
                     spreads = (counts[:1] + counts[2:-1], counts[:-1])
                     yield from ((fields[:length], True) for fields in spreads if len(fields) >= length)
             elif not named or (
-                naming.is_axis_name(first) and (len(counts) == 2 or "y" not in map(str.lower, counts))
+                naming.is_axis_name(first) and "y" not in map(str.lower, counts[2:] and counts)
             ):
                 yield [first], True  # x may well be one axis of three
         for name in filter(naming.is_index_name, self._counts if named else ()):

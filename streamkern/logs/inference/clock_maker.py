@@ -1,5 +1,6 @@
 """Makes the clock that given columns hold."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from functools import partial
@@ -12,7 +13,7 @@ from streamkern.logs.cells.calendars import has_date, standard_format
 from streamkern.logs.cells.clocks import DateClock, LogClock, NumberClock, TimeOfDayClock
 from streamkern.logs.cells.numbers import Floats
 from streamkern.logs.cells.parts import Part, part_of
-from streamkern.logs.cells.stamps import DOTTED_HOURS, StampColumn
+from streamkern.logs.cells.stamps import DOTTED_HOURS, Ints, StampColumn
 from streamkern.logs.inference.sample import Sample
 from streamkern.logs.names import is_date_name, part_of_date, unit_in_name
 from streamkern.logs.options import LogError
@@ -26,14 +27,14 @@ def clock_of(sample: Sample, names: Sequence[str]) -> LogClock | None:
     options = sample.options
     if options.time_format:
         dated = has_date(standard_format(options.time_format))
-        whole = [StampColumn(names, options, dated=dated)]
+        whole = [StampColumn(names, options, sample.look, dated=dated)]
         return DateClock(names, whole) if dated else TimeOfDayClock(names, whole, DAY)
     first, *rest = sorted(names, key=lambda name: not ((one := sample.spelling(name)) and one.has_date))
     if spelling := sample.spelling(first):
         halves = [name for name in rest[:1] if holds_halves(sample, name)]
-        start = StampColumn([first, *halves], options, dated=spelling.has_date)
+        start = StampColumn([first, *halves], options, sample.look, dated=spelling.has_date)
         timed = spelling.spans and not is_midnight(sample, first)
-        found = [start, *_finer_parts(sample, rest[len(halves) :], "s" if timed else "d")]
+        found: list[Part] = [start, *_finer_parts(sample, rest[len(halves) :], "s" if timed else "d")]
         if spelling.has_date:
             return DateClock(names, found)
         period = UNITS["h"] if re.fullmatch(r"\d+:\d+[.,]\d+", sample.cells(first)[0]) else DAY
@@ -77,10 +78,10 @@ def _from_year(sample: Sample, names: Sequence[str]) -> LogClock:
         roles = dict(zip("Yj" if by_day else "Ymd", names, strict=False))
     date = [roles[role] for role in ("Ymd" if "m" in roles else "Yj") if role in roles]
 
-    def days(year: Floats, second: Floats, day: Floats | float = 1) -> parts.Ints:
-        if "m" in roles:
-            return parts.civil_days(year, second, day)
-        return parts.civil_days(year, 1, second, of_year=True)
+    def days(year: Floats, second: Floats, day: Floats | float = 1) -> Ints:
+        return parts.civil_days(
+            year, *((second, day) if "m" in roles else (1, second)), of_year="m" not in roles
+        )
 
     finer = _finer_parts(sample, [name for name in names if name not in date], "d")
     return DateClock(names, [part_of(days, *map(sample.numbers, date)), *finer])
@@ -89,26 +90,24 @@ def _from_year(sample: Sample, names: Sequence[str]) -> LogClock:
 def _finer_parts(sample: Sample, names: Sequence[str], unit: str, fraction: str = "ms") -> list[Part]:
     """What these columns add to a time that is so far in whole `unit`s."""
     found: list[Part] = []
-    for place, name in enumerate(names):
+    for name, following in itertools.zip_longest(names, names[1:]):
         if sample.spelling(name) or is_dotted(sample, name):
-            halves = [one for one in names[place + 1 :][:1] if holds_halves(sample, one)]
-            found.append(
-                StampColumn([name, *halves], sample.options, dated=False, dotted=is_dotted(sample, name))
-            )
+            columns = [name, following] if following and holds_halves(sample, following) else [name]
+            part: Part = StampColumn(columns, sample.options, sample.look, dated=False)
             unit = "s"
-        elif unit == "d" and not holds_halves(sample, name):
-            found.append(part_of(_hours(sample, name), sample.numbers(name)))
+        elif holds_halves(sample, name):
+            continue
+        elif unit == "d":
+            part = part_of(_hours(sample, name), sample.numbers(name))
             unit = "h" if sample.values(name).max(initial=0) <= 24 else "min"
-        elif not holds_halves(sample, name):
-            finer = unit_in_name(name) or fraction if unit == "s" else _FINER.get(unit, "us")
-            found.append(
-                part_of(partial(parts.within, unit=UNITS[finer], limit=UNITS[unit]), sample.numbers(name))
-            )
-            unit = finer
+        else:
+            limit, unit = unit, unit_in_name(name) or fraction if unit == "s" else _FINER.get(unit, "us")
+            part = part_of(partial(parts.within, unit=UNITS[unit], limit=UNITS[limit]), sample.numbers(name))
+        found.append(part)
     return found
 
 
-def _hours(sample: Sample, name: str) -> partial[parts.Ints]:
+def _hours(sample: Sample, name: str) -> partial[Ints]:
     """A time of day as a number: 0.4, 9, 9.5, 9.30, 930 or 93000."""
     values = sample.values(name)
     largest, fractions = values.max(initial=0), values % 1

@@ -1,11 +1,11 @@
 """The one step from a sample to a description of the log. An option overrides its part of the guess."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from streamkern.logs.cells.ambiguity import Ambiguity
 from streamkern.logs.cells.clocks import ArrivalClock, LogClock, RowClock
 from streamkern.logs.cells.stamps import Ints
 from streamkern.logs.cells.text import trimmed
@@ -18,6 +18,8 @@ from streamkern.logs.inference.values import ValueColumns
 from streamkern.logs.names import column_named, find_column, listed
 from streamkern.logs.options import LogError
 from streamkern.logs.readings import keys_of
+
+_MOST_CHECKS = 200  # of a column that was constant and no longer is
 
 
 @dataclass
@@ -44,12 +46,8 @@ class Description:
     labels: dict[str, str]  # columns that have one value in the sample, and may yet prove to be keys
 
     def __str__(self) -> str:
-        clock = self.clock
-        codes = [
-            f"{listed([f'{code:g}' for code in column.codes])} in {name}"
-            for name, column in self.values.items()
-            if column.codes
-        ]
+        found = self.values.codes.found.items()
+        codes = [f"{listed([f'{code:g}' for code in codes])} in {name}" for name, codes in found]
         lists = {
             "keys": self.keys,
             "values": list(self.values),
@@ -57,7 +55,7 @@ class Description:
             "codes for no reading": codes,
             "bearings": list(self.bearings),
         }
-        time = ", ".join(filter(None, [clock.description, clock.dates and clock.dates.order]))  # type: ignore[list-item]
+        time = ", ".join(filter(None, [self.clock.description, self.clock.dates and self.clock.dates.order]))  # type: ignore[list-item]
         lines = (f"{title}: {listed(names)}" for title, names in lists.items() if names)
         return "\n".join([self.form, f"time: {time}", *lines])
 
@@ -71,10 +69,9 @@ def describe(sample: Sample, known: Known, earlier: LogClock | None) -> Descript
     def keys_under(clock: LogClock) -> list[str]:
         if given is not None:
             return given
-        kept = [name for name in known.keys or () if name in free]
-        found = find_keys(sample, clock, free, kept, guessing=not table.patient and known.keys is None)
-        if known.keys is not None and (new := [name for name in found if name not in kept]):
-            raise LogError(unsplit(new[0], found))
+        kept = known.keys and [name for name in known.keys if name in free]
+        found = find_keys(sample, clock, free, kept)
+        _refuse_new(found, found if kept is None else kept)
         return found
 
     def key_codes(clock: LogClock) -> Ints:
@@ -101,19 +98,20 @@ def describe(sample: Sample, known: Known, earlier: LogClock | None) -> Descript
     values = ValueColumns(sample, [*keys, *clock.columns], known.codes)
     values.admit(sample.rows)
     angles: dict[str, float] = {}
-    for _ in range(2 if known.keys is None else 1):  # one column's codes vouch for those of another
-        for name, column in values.items():
-            with suppress(Ambiguity):  # reading it in earnest will settle that
-                angles.update(bearings(name, column.read(sample.rows)[0], names, codes))
+    for name in [*values, *values]:  # twice, since one column's codes vouch for those of another
+        angles.update(bearings(name, values.read(name, sample.rows)[0], names, codes))
     spare = [name for name in free if given is None and name not in (*keys, *clock.columns)]
     labels = {name: trimmed(sample.rows[name]).unique() for name in spare if is_label(sample, name)}
     constant = {name: cells[0].as_py() for name, cells in labels.items() if len(cells) == 1}
     return Description(table.kind, clock, order, keys, values, angles, constant)
 
 
-def unsplit(name: str, keys: list[str]) -> str:
-    by = " ".join(f"--by {key!r}" for key in keys)
-    return f"{name} now tells several sensors apart, and did not at first; start again with {by}, or give --by none"
+def _refuse_new(keys: list[str], before: list[str]) -> None:
+    if new := [name for name in keys if name not in before]:
+        by = " ".join(f"--by {key!r}" for key in keys)
+        raise LogError(
+            f"{listed(new)} names several sensors, unlike before; start anew with {by}, or give --by none"
+        )
 
 
 def _given_keys(sample: Sample) -> list[str] | None:
@@ -121,7 +119,7 @@ def _given_keys(sample: Sample) -> list[str] | None:
     if not by or (by == ("none",) and "none" not in names):
         return [] if by else None
     wanted = (
-        part.strip() for text in by for part in ([text] if column_named(text, names) else text.split(","))
+        part for text in by for part in ([text] if column_named(text, names) else re.split(", ?", text))
     )
     return [find_column(name, names, "--by") for name in wanted]
 
@@ -129,25 +127,16 @@ def _given_keys(sample: Sample) -> list[str] | None:
 class KeyWatch:
     """Refuses a log in which a second sensor shows only after the sample."""
 
-    _MOST_CHECKS = 200
-
     def __init__(self, description: Description, sample: Sample) -> None:
-        self._description, self._table, self._options = description, sample.table, sample.options
-        self._recent, self._checks = list[Chunk](), 0
+        self._found, self._sample, self._recent, self._checks = description, sample, list[Chunk](), 0
 
     def check(self, chunk: Chunk) -> None:
-        found = self._description
-        if not found.labels or self._checks > self._MOST_CHECKS:
-            return
-        changed = [
-            name
-            for name, cell in found.labels.items()
-            if set(trimmed(chunk[name].unique()).to_pylist()) != {cell}
-        ]
+        found, old = self._found, self._sample
+        labels = found.labels.items() if self._checks < _MOST_CHECKS else ()
+        changed = [name for name, cell in labels if {*trimmed(chunk[name].unique()).to_pylist()} != {cell}]
         if changed and self._recent:
             self._checks += 1 + len(chunk) // 1000
-            sample = Sample(self._table, Chunk.joined([*self._recent, chunk]), self._options)
+            sample = Sample(old.table, Chunk.joined([*self._recent, chunk]), old.options, old.look)
             keys = find_keys(sample, found.clock, [*found.keys, *changed, *found.values], found.keys)
-            if new := [name for name in keys if name in changed]:
-                raise LogError(f"line {chunk.lines[0]} on: {unsplit(new[0], keys)}")
-        self._recent = [*self._recent[-50:], chunk] if len(chunk) < 1000 else [chunk]
+            _refuse_new(keys, [*found.keys, *found.values])
+        self._recent = [*self._recent[-50:] * (len(chunk) < 1000), chunk] if labels else []

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
+import pyarrow as pa
 
 from streamkern.logs import names as naming
 from streamkern.logs.cells.clocks import LogClock, readable
@@ -17,25 +19,19 @@ _EXPLAINED = 0.25  # of a key's changes come where the clock stands or goes back
 _MEASURES = 5  # columns whose values are compared
 
 
-def find_keys(
-    sample: Sample, clock: LogClock, names: Sequence[str], kept: list[str], *, guessing: bool = False
-) -> list[str]:
-    """Those of `names` that say whose reading a row is, the `kept` ones among them.
-
-    With `guessing`, a column that is named for sensors is a key while it holds only one.
-    """
+def find_keys(sample: Sample, clock: LogClock, names: Sequence[str], kept: list[str] | None) -> list[str]:
+    """Those of `names` that say whose reading a row is. `kept` are the keys of any earlier rows."""
     names = [name for name in names if name not in clock.columns and not sample.spelling(name)]
-    rows = _Rows(sample, clock, names)
-    named = [name for name in names if _names_sensors(sample, name)]
-    keys = kept + [name for name in named if name not in kept and (rows.count(name) > 1 or guessing)]
-    keys += [name for name in names if naming.is_place_name(name) and name not in keys and rows.recurs(name)]
+    rows, named = _Rows(sample, clock, names), [name for name in names if _names_sensors(sample, name)]
+    is_early = kept is None and not sample.table.patient  # a second sensor has had no time to show
+    keys = [name for name in named if is_early or rows.count(name) > 1]
+    keys += [name for name in names if naming.is_place_name(name) and rows.recurs(name)]
+    keys = list(dict.fromkeys((kept or []) + keys))
     keys += rows.resolving(keys) or rows.interleaved(keys)
-    for name in sorted(keys[::-1], key=lambda name: (name in named, not sample.is_numeric(name))):
+    for name in sorted(keys, key=lambda name: (name not in named, bool(sample.is_numeric(name))))[::-1]:
         fewer = [key for key in keys if key != name]
-        if (
-            fewer and name not in kept and rows.groups(fewer).max() == rows.groups(keys).max()
-        ):  # it says the same as the others
-            keys = fewer
+        if fewer and name not in (kept or ()) and rows.groups(fewer).max() == rows.groups(keys).max():
+            keys = fewer  # it says the same as the others
     return [name for name in names if name in keys]
 
 
@@ -50,6 +46,10 @@ def _names_sensors(sample: Sample, name: str) -> bool:
     return bool(cells) and (naming.is_key_name(name) or all(map(_TOPIC.fullmatch, cells)))
 
 
+def _numbered(cells: pa.Array) -> Ints:
+    return np.asarray(cells.dictionary_encode().indices, np.int64)
+
+
 class _Rows:
     """The rows that have a time, to be grouped in one way and another."""
 
@@ -57,21 +57,13 @@ class _Rows:
         times = clock.read(sample.rows, trial=True)[0] if clock.columns else np.arange(len(sample.rows))
         self._sample, self._names, self._timed = sample, names, readable(times)
         self._times = times[self._timed]
-        self._codes: dict[str, Ints] = {}
-
-    def codes(self, name: str) -> Ints:
-        if name not in self._codes:
-            cells = trimmed(self._sample.rows[name]).filter(self._timed)
-            self._codes[name] = cells.dictionary_encode().indices.to_numpy().astype(np.int64)
-        return self._codes[name]
+        self.codes = cache(lambda name: _numbered(trimmed(sample.rows[name]).filter(self._timed)))
 
     def count(self, name: str) -> int:
         return int(self.codes(name).max(initial=-1)) + 1
 
     def recurs(self, name: str) -> bool:
-        return self.count(name) > 1 and (
-            2 * self.count(name) <= len(self._times) + 1 or not np.ptp(self._times)
-        )
+        return 1 < self.count(name) <= (len(self._times) + 1) / (2 if np.ptp(self._times) else 1)
 
     def groups(self, keys: Sequence[str]) -> Ints:
         groups = np.zeros(len(self._times), np.int64)
@@ -82,54 +74,41 @@ class _Rows:
     def resolving(self, keys: list[str]) -> list[str]:
         """The fewest further columns under which each stream's clock moves on from row to row."""
         order, same = self._arranged(keys)
-        steps = np.diff(self._times[order])
-        stalls = same & (
-            (steps >= 0) if np.sum(steps[same] < 0) > 4 * np.sum(steps[same] > 0) else (steps <= 0)
-        )
+        sample, steps = self._sample, np.diff(self._times[order])
+        stalls = same & (steps * (-1 if np.sum(steps[same] < 0) > 4 * np.sum(steps[same] > 0) else 1) <= 0)
         if not stalls.any():
             return []
-        before = self._clashes(keys)
-        most = max(2 * np.unique(self._times, return_counts=True)[1].max(), np.sum(stalls & (steps != 0)) + 1)
-        found = []
+        # There are about as many streams as rows of one time, or as runs of the clock.
+        at_once = np.quantile(np.unique(self._times, return_counts=True)[1], 0.9)
+        most, found = max(2 * at_once, np.count_nonzero(steps[stalls]) + len(same) - same.sum() + 1), []
         for name in self._names:
-            labels = is_label(self._sample, name)
-            if name not in keys and self.recurs(name) and (labels or self.count(name) <= most):
+            counts_rows = sample.table.named and naming.is_counter_name(name) and not is_label(sample, name)
+            if name not in keys and not counts_rows and self.recurs(name) and self.count(name) <= most:
                 changes = same & (np.diff(self.codes(name)[order]) != 0)
-                counts_rows = naming.is_counter_name(name) and self._sample.table.named and not labels
-                if changes.any() and stalls[changes].mean() >= _EXPLAINED and not counts_rows:
-                    found.append(name)
-        after = self._clashes(keys + found)
+                found += [name] * bool(changes.any() and stalls[changes].mean() >= _EXPLAINED)
+        before, after = self._clashes(keys), self._clashes(keys + found)
         # A row or two that share a time may be an event, logged as it happened.
-        if not (after[:2] <= before[:2] // 10).any() or (before[2] < 3 and 10 * before[1] < len(steps)):
+        if (after[:2] > before[:2] // 10).all() or (before[2] < 3 and 10 * before[1] < len(steps)):
             return []
-        for name in sorted(
-            found[::-1],
-            key=lambda name: (
-                not self._sample.is_numeric(name),
-                is_label(self._sample, name),
-                -self.count(name),
-            ),
-        ):
+        found.sort(key=lambda name: (sample.is_numeric(name) or 0, -is_label(sample, name), self.count(name)))
+        for name in found[::-1]:
             if self._clashes([key for key in keys + found if key != name])[0] <= after[0] + before[0] // 100:
                 found.remove(name)
-        for name in found:
-            if (
-                not is_label(self._sample, name)
-                and (ratio := self._roughness(keys, found)) > 0.8
-                and before[2] < 3
-            ):
-                if ratio == np.inf:
-                    return []
-                raise LogError(
-                    f"{name} may tell sensors apart, or be a reading; give --by {name!r} or --by none"
-                )
+        doubtful = [name for name in found if not is_label(sample, name) and before[2] < 3]
+        roughness = self._roughness(keys, found) if doubtful else 0
+        if self.groups(keys + found).max() >= most or roughness == np.inf:
+            return []
+        if roughness > 0.8:
+            raise LogError(
+                f"is {doubtful[0]} a reading, or the sensor's name? Give --by {doubtful[0]!r} or --by none"
+            )
         return found
 
     def interleaved(self, keys: list[str]) -> list[str]:
         """A label that keeps changing, and under which the values are far smoother."""
         labels = (name for name in self._names if name not in keys and is_label(self._sample, name))
         restless = (
-            name for name in labels if self.recurs(name) and np.mean(np.diff(self.codes(name)) != 0) > 0.2
+            one for one in labels if self.recurs(one) and np.mean(np.diff(self.codes(one)) != 0) > 0.2
         )
         return [name for name in restless if len(self._times) >= 10 and self._roughness(keys, [name]) < 0.25]
 

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from streamkern.logs.cells.numbers import NumberColumn, holds_numbers
+from streamkern.logs.cells.numbers import Floats, NumberColumn, Rows, holds_numbers
 from streamkern.logs.cells.text import trimmed
 from streamkern.logs.formats.table import Chunk, excerpt
 from streamkern.logs.inference.clock import is_spare_clock
+from streamkern.logs.inference.codes import Codes
 from streamkern.logs.inference.sample import Sample
 from streamkern.logs.names import column_named, find_column, is_counter_name, is_label_name
 from streamkern.logs.options import LogError, check_width
@@ -15,12 +16,16 @@ from streamkern.logs.options import LogError, check_width
 
 class ValueColumns(dict[str, NumberColumn]):
     def __init__(self, sample: Sample, taken: Iterable[str], codes: dict[str, list[float]]) -> None:
-        """`codes` holds each column's codes for no reading, and is added to as more are found."""
         self.names = sample.names.copy()  # of all the columns so far
         self.passed_over: list[str] = []  # numeric, but counters, labels or other clocks
         self.awaited = list(sample.options.value)  # asked for, and not in the log so far
-        self._sample, self._judged, self._codes = sample, set(taken), codes
+        self.codes = Codes(sample.options.missing, codes)
+        self._sample, self._judged = sample, set(taken)
         self._on_late_column: Callable[[str], None] | None = None
+
+    def read(self, name: str, chunk: Chunk) -> tuple[Floats, Rows]:
+        values, unreadable = self[name].read(chunk)
+        return self.codes.cleaned(name, values), unreadable
 
     @property
     def undecided(self) -> bool:
@@ -45,10 +50,7 @@ class ValueColumns(dict[str, NumberColumn]):
         if self._sample.options.value:
             self._admit_named(chunk)
             return
-        judge = (
-            self._sample.is_numeric if chunk is self._sample.rows else lambda name: holds_numbers(chunk[name])
-        )
-        verdicts = {name: judge(name) for name in chunk.columns if name not in self._judged}
+        verdicts = {name: holds_numbers(chunk[name]) for name in chunk.columns if name not in self._judged}
         self._judged.update(name for name, verdict in verdicts.items() if verdict is not None)
         numeric = [name for name, verdict in verdicts.items() if verdict]
         measures = [name for name in numeric if not self._is_bookkeeping(name, chunk)]
@@ -81,15 +83,14 @@ class ValueColumns(dict[str, NumberColumn]):
                 )
 
     def _reader_of(self, name: str, chunk: Chunk) -> NumberColumn:
-        return NumberColumn(name, chunk, self._sample.options, self._sample.mark, self._codes)
+        return NumberColumn(name, chunk, self._sample.options, self._sample.mark, self._sample.look)
 
     def _is_bookkeeping(self, name: str, chunk: Chunk) -> bool:
         if is_label_name(name) or name.lower() in ("year", "month", "day", "doy"):
             return True
         cells = trimmed(chunk[name][:200]).to_pylist()
-        if not all(map(str.isdecimal, cells)):
-            return is_spare_clock(self._sample, name)
-        counts = is_counter_name(name) and len(cells) > 2 and (np.diff(np.array(cells, float)) == 1).all()
-        return bool(
-            counts or min(map(len, cells)) > 14 or is_spare_clock(self._sample, name)
-        )  # a serial number
+        if all(map(str.isdecimal, cells)):
+            counts = is_counter_name(name) and len(cells) > 2 and (np.diff(np.array(cells, float)) == 1).all()
+            if counts or min(map(len, cells)) > 14:  # a serial number
+                return True
+        return is_spare_clock(self._sample, name)

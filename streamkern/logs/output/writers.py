@@ -166,7 +166,7 @@ def _length(batch: Batch) -> int:
 
 @contextmanager
 def writing(path: Path | None, *, growing: bool, durable: bool, rescue: bool) -> Iterator[TableWriter]:
-    """A writer to `path`, or to standard output. A `growing` text file is added to, and can be read meanwhile."""
+    """A writer to `path`, or to standard output. A `growing` file is added to, and can be read meanwhile."""
     kind, earlier = format_of(path), b""
     packed = path is not None and path.suffix.lower() == ".gz"
     with ExitStack() as stack:

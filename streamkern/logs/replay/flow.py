@@ -5,7 +5,7 @@ import queue
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -16,10 +16,11 @@ import numpy as np
 from streamkern.declarations.times import SECOND
 from streamkern.logs.options import LogError
 from streamkern.logs.reader import Reader
-from streamkern.logs.readings import Rows
+from streamkern.logs.readings import BATCH_READINGS, Rows
 from streamkern.logs.replay.plan import clock_unit
 
 T = TypeVar("T")
+_READINGS_A_STREAM = 32  # in a batch, so that calling and loading each smoother costs little
 _BYTES_A_READING = 600  # at the peak of --lag all
 _WAIT_SECONDS = 0.1  # short, so that a signal or a stop is seen at once
 
@@ -68,13 +69,27 @@ def in_thread(items: Iterable[T], stop: threading.Event) -> Iterator[Iterator[T]
         thread.join(timeout=2)
 
 
+def batch_size(streams: int) -> int:
+    return max(BATCH_READINGS, _READINGS_A_STREAM * streams)
+
+
+def gathered(items: Iterable[T], size_of: Callable[[T], int], enough: Callable[[], int]) -> Iterator[list[T]]:
+    """Lists of items whose sizes add up to `enough`."""
+    batch, size = [], 0
+    for item in items:
+        batch.append(item)
+        if (size := size + size_of(item)) >= enough():
+            yield batch
+            batch, size = [], 0
+    if size:
+        yield batch
+
+
 def check_room(readings: int) -> None:
     """Refuse to hold more than fits, rather than be killed for it."""
     if readings * _BYTES_A_READING > (memory := _memory()):
-        raise LogError(
-            f"holding over {memory // _BYTES_A_READING:,} readings would take more than the {memory >> 20:,} MB "
-            "of memory here; give --lag a number, and leave out --wide"
-        )
+        most = f"over {memory // _BYTES_A_READING:,} readings do not fit in {memory >> 20:,} MB of memory"
+        raise LogError(f"{most}; give --lag a number, and leave out --wide")
 
 
 @cache
@@ -98,9 +113,7 @@ def paced(all_rows: Iterable[Rows], reader: Reader, speed: float) -> Iterator[Ro
         unit = 1 / SECOND if reader.clock.calendar else clock_unit(reader.clock, "--speed")
         if time_last is None:
             due_last, time_last = time.monotonic(), rows.times[0]
-        steps = np.diff(rows.times, prepend=time_last).clip(
-            min=0
-        )  # a clock that is set back goes on from there
+        steps = np.diff(rows.times, prepend=time_last).clip(min=0)  # a clock may be set back
         due = due_last + np.cumsum(steps * (unit / speed))
         due_last, time_last, done = due[-1], rows.times[-1], 0
         while done < len(rows):

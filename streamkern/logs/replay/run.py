@@ -13,9 +13,9 @@ from streamkern.logs.output.plot import MAX_PANELS, Plot, picture_format
 from streamkern.logs.output.shapes import Records, Wide, long_batch
 from streamkern.logs.output.writers import Batch, format_of, writing
 from streamkern.logs.reader import Reader
-from streamkern.logs.readings import BATCH_READINGS, Readings, Rows, batch_size, gathered, in_batches
+from streamkern.logs.readings import BATCH_READINGS, Readings, Rows, in_batches
 from streamkern.logs.replay.fleet import RESIDENT
-from streamkern.logs.replay.flow import check_room, in_thread, paced
+from streamkern.logs.replay.flow import batch_size, check_room, gathered, in_thread, paced
 from streamkern.logs.replay.plan import Plan
 from streamkern.logs.replay.smoothing import RegularSmoothing, Smoothing
 from streamkern.logs.replay.tally import LISTED_STREAMS, StreamSummary, by_status
@@ -26,7 +26,8 @@ class Replay:
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self.reader = Reader(plan.logs, plan.reading, same_columns=plan.wide)
+        self.reader = Reader(plan.logs, plan.reading)
+        self.reader.same_columns = plan.wide
         check_targets({"-o": plan.output, "--plot": plan.plot, "--state": plan.state}, self.reader.sources)
         self._format = format_of(plan.output)
         self._picture = plan.plot and picture_format(plan.plot)
@@ -69,6 +70,8 @@ class Replay:
         lines += [
             f"no stream matches {pattern!r}" for pattern in self._smoothing.settings.unmatched() if names
         ]
+        if (seen := self._smoothing.seen) and seen.count:
+            lines.append(f"passed over {counted(seen.count, 'row')} that had been read before")
         if plan.every is not None:
             lines.append(f"{tally.filled:,} of the series' {self._written:,} rows are filled")
         if plan.lags and plan.state:
@@ -91,7 +94,8 @@ class Replay:
                 on_batch()
 
     def _rows(self) -> Iterator[Rows]:
-        rows = in_batches(self.reader)
+        seen = self._smoothing.seen
+        rows = in_batches(map(seen.unseen, self.reader) if seen else self.reader)
         return paced(rows, self.reader, self._plan.speed) if self._plan.speed else rows
 
     def _batches(self, all_rows: Iterable[Rows]) -> Iterator[Batch]:

@@ -14,12 +14,14 @@ from streamkern.logs.names import is_intensity_name
 from streamkern.logs.options import LogError
 from streamkern.logs.output.shapes import Records
 from streamkern.logs.reader import Reader
-from streamkern.logs.readings import Readings, StreamNames, batch_size, by_stream, gathered
+from streamkern.logs.readings import Readings, StreamNames, by_stream
 from streamkern.logs.replay import state
 from streamkern.logs.replay.ahead import Ahead
 from streamkern.logs.replay.fleet import Fleet
+from streamkern.logs.replay.flow import batch_size, gathered
 from streamkern.logs.replay.plan import Plan, in_clock_units
 from streamkern.logs.replay.regular import TELLING_CHANGES, Questions, RoundTimes, Series, ticks
+from streamkern.logs.replay.seen import Marks, Seen
 from streamkern.logs.replay.stream_settings import StreamSettings
 from streamkern.logs.replay.tally import LISTED_STREAMS, StreamSummary, Tally
 from streamkern.logs.replay.totals import reports_on_change
@@ -38,7 +40,8 @@ class Smoothing:
         self.tally = Tally()
         self.ahead: Ahead | None = None
         self._plan, self._reader = plan, reader
-        self._place, saved = state.load(plan.state, reader)
+        self._place, marks, saved = state.load(plan.state, reader)
+        self.seen = Seen(marks) if plan.state or len(plan.logs) > 1 else None
         self.fleet = Fleet(self.settings.smoother, saved, parks="all" not in plan.lags)
         self._scale_starts = np.empty(0)  # by stream: 0 or -180 for a bearing that was guessed, else NaN
 
@@ -72,7 +75,9 @@ class Smoothing:
                 yield from self._finished(Records.joined(parts) if len(parts) > 1 else parts[0])
 
     def saved(self) -> Iterator[Part]:
-        return state.dump(self._place, self._reader, *self.fleet.saved())
+        return state.dump(
+            self._place, self._reader, self.seen.marks if self.seen else Marks(), *self.fleet.saved()
+        )
 
     def summaries(self) -> list[StreamSummary]:
         """Of the first streams."""
@@ -81,16 +86,13 @@ class Smoothing:
             smoother = self.fleet.get(name) or self.settings.smoother(name)
             sensor, calendar = smoother.describe(), self._reader.clock.calendar
             periods = [written(period) if calendar else f"{period:g}" for period in sensor["periods"]]
-            facts = (
-                self._kind(code) or sensor["kind"],
-                self._plan.every is not None,
-                sensor["health"],
-                periods,
-            )
-            figures = self.tally.figures(code, self.settings.of(name))
-            found.append(
-                StreamSummary(name, self.settings.unit(name), self.tally.statuses(code), *facts, *figures)
-            )
+            facts = {
+                "kind": self._kind(code) or sensor["kind"],
+                "health": sensor["health"],
+                "periods": periods,
+            }
+            facts |= {"unit": self.settings.unit(name), "in_steps": self._plan.every is not None}
+            found.append(StreamSummary(name, **facts, **self.tally.figures(code, self.settings.of(name))))
         return found
 
     def _kind(self, code: int) -> str:

@@ -3,14 +3,14 @@
 import itertools
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from streamkern.logs.inference.description import Known
 from streamkern.logs.options import LogError
 from streamkern.logs.reader import Reader
-from streamkern.logs.seen import Marks, Seen
+from streamkern.logs.replay.seen import Marks
 from streamkern.stored import envelope
 from streamkern.stored.migration import Damaged, NotState, Part
 
@@ -25,11 +25,11 @@ class Place:
     series: dict[str, dict[str, Any]] = field(default_factory=dict)
 
 
-def dump(place: Place, reader: Reader, lengths: dict[str, int], smoothers: Iterator[Part]) -> Iterator[Part]:
+def dump(
+    place: Place, reader: Reader, marks: Marks, lengths: dict[str, int], smoothers: Iterator[Part]
+) -> Iterator[Part]:
     """The pieces of the file."""
-    facts = envelope.json_part(
-        asdict(place) | vars(reader.known) | (vars(reader.seen.marks) if reader.seen else {})
-    )
+    facts = envelope.json_part(vars(place) | vars(reader.known) | vars(marks))
     keys = envelope.json_part(list(lengths))
     inner = {"keys.json": len(keys)} | {str(number): length for number, length in enumerate(lengths.values())}
     streams = envelope.pieces("Streams", inner, itertools.chain([keys], smoothers))
@@ -37,11 +37,10 @@ def dump(place: Place, reader: Reader, lengths: dict[str, int], smoothers: Itera
     return envelope.pieces("replay", outer, itertools.chain([facts], streams))
 
 
-def load(path: Path | None, reader: Reader) -> tuple[Place, dict[str, Part]]:
-    """The saved place and smoothers; a fresh start if there is no such file yet. The reader is told the rest."""
-    reader.seen = Seen(Marks()) if path else reader.seen
+def load(path: Path | None, reader: Reader) -> tuple[Place, Marks, dict[str, Part]]:
+    """A fresh start if there is no such file yet. The reader is told what it knew."""
     if path is None or not path.exists() or not path.stat().st_size:
-        return Place(), {}
+        return Place(), Marks(), {}
     try:
         parts = envelope.unpack(path.read_bytes(), "replay")
         streams = envelope.unpack(parts["streams"], "Streams")
@@ -52,6 +51,10 @@ def load(path: Path | None, reader: Reader) -> tuple[Place, dict[str, Part]]:
     except ValueError as error:
         raise LogError(f"--state: {path}: {error}") from None
     facts = {"keys": []} | envelope.json_value(parts["place.json"])
-    reader.known, reader.seen = envelope.record(Known, facts), Seen(envelope.record(Marks, facts))
+    reader.known = envelope.record(Known, facts)
     names = (unicodedata.normalize("NFC", name) for name in envelope.json_value(streams.pop("keys.json")))
-    return envelope.record(Place, facts), dict(zip(names, streams.values(), strict=True))
+    return (
+        envelope.record(Place, facts),
+        envelope.record(Marks, facts),
+        dict(zip(names, streams.values(), strict=True)),
+    )

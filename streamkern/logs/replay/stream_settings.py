@@ -22,7 +22,7 @@ class StreamSettings:
         self._own: dict[str, tuple[Settings, Smoother]] = {}
 
     def meet(self, stream: str, saved: Smoother | None) -> float:
-        """Settle a new stream's settings. Gives where its scale starts if it is taken for a bearing, else NaN."""
+        """Settle a new stream's settings. Gives where a bearing's scale starts, else NaN."""
         names, bearings = self._names_of(stream), self._reader.description.bearings
         given = self._rules.given(*names)
         is_free = given.keys().isdisjoint({"wrap", "kind", "bounds"})

@@ -1,6 +1,7 @@
 """What a replay did to each stream: as plain data, and as lines."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,11 +31,11 @@ class StreamSummary:
     noise_removed: float  # the root mean square of raw − smooth
     farthest_outlier: float  # from the curve
     outliers_share: float  # of the readings' total, that went with them
-    predicted: int  # of the first readings, each from those before it
-    prediction_error: float  # their mean absolute error
-    last_value_error: float  # and that of repeating the reading before
-    is_rough: bool  # whether the curve is nearly as jagged as the readings
-    trails: bool  # whether it stays on one side of them for long
+    predicted: int = 0  # of the first readings, each from those before it
+    prediction_error: float = np.nan  # their mean absolute error
+    last_value_error: float = np.nan  # and that of repeating the reading before
+    is_rough: bool = False  # whether the curve is nearly as jagged as the readings
+    trails: bool = False  # whether it stays on one side of them for long
 
     def lines(self) -> list[str]:
         unit = f" {self.unit}" if self.unit else ""
@@ -97,24 +98,28 @@ class Tally:
         counts = self._counts.sum(axis=0) if stream is None else self._counts[stream]
         return {str(status): int(count) for status, count in zip(STATUSES, counts, strict=True) if count}
 
-    def figures(
-        self, stream: int, settings: Settings
-    ) -> tuple[float, float, float, int, float, float, bool, bool]:
-        """Those of a `StreamSummary`, from `noise_removed` on."""
+    def figures(self, stream: int, settings: Settings) -> dict[str, Any]:
+        """Fields of a `StreamSummary`."""
         wrap, first = self.wraps[stream], self._first.get(stream)
+        found: dict[str, Any] = {
+            "statuses": self.statuses(stream),
+            "farthest_outlier": float(self._farthest[stream]),
+        }
         with np.errstate(all="ignore"):
-            removed = np.sqrt(self._squares[stream] / self._compared[stream])
-            share = np.nan if wrap else self._taken[stream] / self._total[stream]
-        outliers = float(removed), float(self._farthest[stream]), float(share)
-        if first is None or first.size < 10 or not np.ptp(first.raw):
-            return *outliers, 0, np.nan, np.nan, False, False
-        calm = first.take(first.status == CODES[Status.OK])
-        off = _around(calm.raw - calm.smooth, wrap)
-        rough, smooth = (np.abs(_around(np.diff(values), wrap)).sum() for values in (calm.raw, calm.smooth))
-        with np.errstate(all="ignore"):
-            trails = np.sum(off[1:] * off[:-1]) > 0.3 * np.sum(off**2) > 0
+            found["noise_removed"] = float(np.sqrt(self._squares[stream] / self._compared[stream]))
+            found["outliers_share"] = np.nan if wrap else float(self._taken[stream] / self._total[stream])
+            if first is None or first.size < 10 or not np.ptp(first.raw):
+                return found
+            calm = first.take(first.status == CODES[Status.OK])
+            off = _around(calm.raw - calm.smooth, wrap)
+            rough, smooth = (np.abs(_around(np.diff(one), wrap)).sum() for one in (calm.raw, calm.smooth))
+            found["is_rough"] = bool(smooth > 0.7 * rough)
+            found["trails"] = bool(np.sum(off[1:] * off[:-1]) > 0.3 * np.sum(off**2) > 0)
         first = first.take(slice(None if settings["method"] == "auto" else _TRIED_WINDOWED))
-        return *outliers, *_prediction_errors(first, settings, wrap), bool(smooth > 0.7 * rough), bool(trails)
+        found["predicted"], found["prediction_error"], found["last_value_error"] = _errors(
+            first, settings, wrap
+        )
+        return found
 
     def _keep_first(self, records: Records, most: int) -> None:
         wanting = np.array(
@@ -127,7 +132,7 @@ class Tally:
                     self._first[stream] = Records.joined(parts).take(slice(most))
 
 
-def _prediction_errors(first: Records, settings: Settings, wrap: float) -> tuple[int, float, float]:
+def _errors(first: Records, settings: Settings, wrap: float) -> tuple[int, float, float]:
     """A new smoother without a lag is asked for each reading's time just before it is given the reading."""
     asked = np.tile([True, False], first.size)[1:]
     times, values = (np.repeat(column, 2)[1:] for column in (first.time, first.raw))

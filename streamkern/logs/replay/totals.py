@@ -49,18 +49,19 @@ def averaged(
     gap: float,
     bounds: tuple[float, float],
 ) -> Totals:
-    """Each value lasts until the next. So does an outlier in `bounds`, if a silence follows it."""
+    """Each value lasts until the next. So does an outlier in `bounds` that a silence or a step follows."""
     now, *latest = carried[:4] or [times[0].item(), times[0].item(), np.nan, np.nan]
     counts = _has_value(records, is_row)
+    latest_of = np.cumsum(np.append(0, counts))
     since, raw, believed = (
-        np.insert(column[counts], 0, old)[np.cumsum(np.append(0, counts))]
+        np.insert(column[counts], 0, old)[latest_of]
         for column, old in zip((times, records.raw, _believed(records)), latest, strict=True)
     )
+    until = np.append(times[counts], times[-1])[latest_of[:-1]]
+    is_confirmed = np.append(records.status[counts] == CODES[Status.STEP], False)[latest_of[:-1]]
     next_row = np.minimum.accumulate(np.where(is_row, times, times.max())[::-1])[::-1]
     reached = np.maximum.accumulate(np.insert(np.minimum(times, next_row), 0, now))
-    stands = (
-        (reached[1:] - since[:-1] > _SILENT_GAPS * gap) & (bounds[0] <= raw[:-1]) & (raw[:-1] <= bounds[1])
-    )
+    stands = (is_confirmed | (until - since[:-1] > _SILENT_GAPS * gap)) & (raw[:-1].clip(*bounds) == raw[:-1])
     held = raw[:-1], np.where(stands, raw[:-1], believed[:-1])
     lasted = np.diff(reached) * np.isfinite(held[1])
     sums = _by_step(
@@ -80,11 +81,11 @@ def _has_value(records: Records, is_row: Mask) -> Mask:
 
 
 def _believed(records: Records) -> Floats:
-    return np.where(records.status == CODES[Status.OUTLIER], records.smooth, records.raw)
+    return np.asarray(np.where(records.status == CODES[Status.OUTLIER], records.smooth, records.raw))
 
 
 def _by_step(is_row: Mask, parts: list[Floats], carried: list[float]) -> Floats:
-    """A row ends its step. Adding in the order of the records gives the same bits however they are batched."""
+    """A row ends its step. Adding in order gives the same bits however the records are batched."""
     steps = np.append(0, np.cumsum(is_row) - is_row)
     weights = (np.append(old, part) for old, part in zip(carried, parts, strict=True))
     return np.array([np.bincount(steps, one, int(is_row.sum()) + 1) for one in weights])

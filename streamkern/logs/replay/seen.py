@@ -30,13 +30,12 @@ class Seen:
     def __init__(self, marks: Marks) -> None:
         """`marks` is brought up to date as rows come."""
         self.marks, self.count = marks, 0
-        self.next_file()
-
-    def next_file(self) -> None:
-        self._spans, self._hashes = self.marks.spans.copy(), np.array(self.marks.hashes, np.uint64)
-        self._repeating = False
+        self._table: object = None
 
     def unseen(self, rows: Rows) -> Rows:
+        if rows.table is not self._table:
+            self._table, self._repeating = rows.table, False
+            self._spans, self._hashes = self.marks.spans.copy(), np.array(self.marks.hashes, np.uint64)
         hashes, old, witnessed = _hashes(rows), np.zeros(len(rows), bool), False
         for code, own in by_stream(rows.key_codes):
             key, times = rows.keys[code], rows.times[own]
