@@ -84,8 +84,10 @@ class Reader:
         """Every chunk of the files, read afresh. Nothing of a live source."""
         for source in self.sources if sources is None else sources:
             if source.path is not None and (source.follow or not source.live):
-                for table in tables(Source(source.path, self.stop, thin=thin), self.options, lambda _: None):
-                    yield from table.chunks
+                with suppress(LogError):  # reading it in earnest will say why
+                    again = Source(source.path, self.stop, thin=thin)
+                    for table in tables(again, self.options, lambda _: None):
+                        yield from table.chunks
 
     def choices(self) -> list[str]:
         """The description's lines, with the names of the files and the zone."""
@@ -141,14 +143,12 @@ class Reader:
         elif not (table.whole or self.options.by):
             rest = itertools.chain(itertools.islice(self.scan([source], thin=True), 1, None), rest)
         parts, stride = [first], 1
-        with suppress(LogError):  # reading it in earnest will say why
-            for number, chunk in enumerate(filter(len, rest)):
-                chunk = respelt(chunk, list(first.columns), table)
-                if number % stride == 0 and (not table.fixed or list(chunk.columns) == list(first.columns)):
-                    some = chunk.take(np.arange(min(len(chunk), _SPREAD_ROWS)))
-                    parts.append(Chunk({name: some[name] for name in first.columns}, some.lines))
-                if len(parts) > _SPREAD_PARTS:
-                    parts, stride = parts[::2], 2 * stride
+        for number, chunk in enumerate(respelt(one, list(first.columns), table) for one in rest if len(one)):
+            if number % stride == 0 and (not table.fixed or list(chunk.columns) == list(first.columns)):
+                some = chunk.take(np.arange(min(len(chunk), _SPREAD_ROWS)))
+                parts.append(Chunk({name: some[name] for name in first.columns}, some.lines))
+            if len(parts) > _SPREAD_PARTS:
+                parts, stride = parts[::2], 2 * stride
         return Chunk.joined(parts) if len(parts) > 1 else first
 
     def _prepare(self, sample: Sample) -> Converter:

@@ -13,7 +13,7 @@ from streamkern.smoother.smoother import Smoother
 from streamkern.smoother.streams import Streams
 from streamkern.stored.migration import Part
 
-RESIDENT = 2000  # streams, of about 30 KB each
+RESIDENT = 1000  # streams, of about 30 KB each
 _GROUP = 250  # of the others are in memory at a time
 
 
@@ -40,17 +40,18 @@ class Fleet:
         names, codes, times, values = readings
         if len(names) <= RESIDENT or not self._parks or not len(codes):
             return self._updated(readings, asked)
-        groups = list(by_stream(np.where(codes < RESIDENT, 0, codes // _GROUP)))
         parts = []
-        for group, rows in groups:
+        for group, rows in by_stream(np.where(codes < RESIDENT, 0, codes // _GROUP)):
             some = Readings(names, codes[rows], times[rows], values[rows])
             parts.append(self._updated(some, None if asked is None else asked[rows]))
+            if not lagged:
+                whole = parts[0] if len(parts) > 1 else Records(*(np.empty(len(codes), one.dtype) for one in parts[0]))
+                for column, part in zip(whole, parts.pop(), strict=True):
+                    column[rows] = part
+                parts = [whole]
             for code in np.unique(some.codes).tolist() if group else ():
                 self._park(names[code], self._streams.pop(names[code]).to_bytes())
-        records = Records.joined(parts)
-        for column in () if lagged else records:
-            column[np.concatenate([rows for _, rows in groups])] = column.copy()
-        return records
+        return Records.joined(parts) if lagged else parts[0]
 
     def flushed(self, names: list[str]) -> Iterator[Records]:
         """What the lags still owe."""

@@ -1,7 +1,7 @@
 """A regular series for one stream: the smoother is asked for round times, between its readings."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from streamkern.logs.cells.numbers import Floats
 from streamkern.logs.options import LogError
 from streamkern.logs.output.shapes import Records
 from streamkern.logs.readings import BATCH_READINGS
-from streamkern.logs.replay.totals import averaged, summed
+from streamkern.logs.replay.totals import averaged, pardon, summed
 
 Ticks = NDArray[Any]  # int64 or float64
 
@@ -70,6 +70,7 @@ class Series:
     kind: str = ""
     changes: int = 0  # of its value, that its kind was judged by
     gap: float = 0  # the usual one between its readings
+    believed: list[float] = field(default_factory=list)  # the least and the most
     totals: dict[str, list[Any]] = field(default_factory=dict)  # by kind, of the step that has not ended
 
     def ask(
@@ -126,13 +127,15 @@ class Series:
         return reach
 
     def answer(
-        self, grid: RoundTimes, records: Records, bounds: tuple[float, float]
+        self, grid: RoundTimes, records: Records, bounds: Sequence[float | None]
     ) -> tuple[Records, Records]:
         """Split estimates into those of readings and the rows of the series.
 
         A row takes `raw` and `status` from the latest reading in its step; without one it is `missing`.
         """
         roles, self.roles = np.array(self.roles[: records.size]), self.roles[records.size :]
+        if self.kind in _TOTALLED:
+            self.believed = pardon(records, self.believed, bounds)
         readings, rows = records.take(roles == _READING), records.take(roles != _READING)
         if (readings.status == CODES[Status.RESET]).any():
             raise LogError(
@@ -149,7 +152,7 @@ class Series:
         age = ticks(rows.time) - time[source]
         covered = (age < float(grid.step) * (1 - 1e-9)) & ~np.isnan(raw[source])
         rows.raw[covered], rows.status[covered] = raw[source][covered], status[source][covered]
-        self._total(grid, records, roles, rows, bounds)
+        self._total(grid, records, roles, rows)
         roles = roles[roles != _READING]
         unfilled = (roles == _UNFILLED) & ~covered
         for name in COMPUTED:
@@ -157,9 +160,7 @@ class Series:
         rows.status[unfilled] = CODES[Status.STALE]
         return readings, rows if self.kind in _TOTALLED else rows.take(roles != _CLOSING)
 
-    def _total(
-        self, grid: RoundTimes, records: Records, roles: Ticks, rows: Records, bounds: tuple[float, float]
-    ) -> None:
+    def _total(self, grid: RoundTimes, records: Records, roles: Ticks, rows: Records) -> None:
         """Put sums or means in `rows`. Until the kind is settled, both are kept up."""
         is_row, times = roles != _READING, ticks(records.time)
         for kind in _TOTALLED if self.changes < TELLING_CHANGES else {self.kind}.intersection(_TOTALLED):
@@ -171,7 +172,7 @@ class Series:
                     found.smooth[ahead] += rows.smooth[ahead] * due
                     found.std[ahead] = np.hypot(found.std[ahead], rows.std[ahead] * due)
             else:
-                found = averaged(records, times, is_row, carried, self.gap, bounds)
+                found = averaged(records, times, is_row, carried)
             if not (roles == _AHEAD).any():
                 self.totals[kind] = found.carried
             if kind == self.kind:

@@ -199,8 +199,7 @@ class RegularSmoothing(Smoothing):
             series, own = self._series(code), records.take(rows)
             if series.changes < TELLING_CHANGES:
                 self._judge_kind(series, self.names.names[code], own)
-            low, high = self.settings.of(self.names.names[code])["bounds"] or (None, None)
-            bounds = -np.inf if low is None else low, np.inf if high is None else high
+            bounds = self.settings.of(self.names.names[code])["bounds"] or (None, None)
             answers.append(series.answer(self._grid, own, bounds))  # type: ignore[arg-type]
         readings, rows = (
             Records.joined(list(parts)) for parts in zip(*answers or [(records, records)], strict=True)

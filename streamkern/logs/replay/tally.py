@@ -44,7 +44,7 @@ class StreamSummary:
         sensor += [self.health != "ok" and f"{self.health} at the end"]
         facts = [f"noise removed {self.noise_removed:.3g}{unit} rms"] * bool(self.noise_removed >= 0)
         if self.farthest_outlier > 0:
-            share = f", and took away {self.outliers_share:.2%} of the total" * bool(
+            share = f", and took away {100 * self.outliers_share:.3g}% of the total" * bool(
                 np.isfinite(self.outliers_share)
             )
             facts.append(f"outliers were up to {self.farthest_outlier:.3g}{unit} off{share}")

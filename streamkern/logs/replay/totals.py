@@ -1,5 +1,6 @@
 """What a step of a regular series holds where one moment cannot stand for it: a sum, or a mean over time."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from streamkern.logs.cells.numbers import Floats
 from streamkern.logs.cells.stamps import Mask
 from streamkern.logs.output.shapes import Records
 
+_LIKELY_RANGES = 3
 _SILENT_GAPS = 3  # usual gaps that are a silence
 
 
@@ -41,39 +43,31 @@ def summed(records: Records, is_row: Mask, carried: list[Any]) -> Totals:
     return Totals(raw[:-1], smooth[:-1], np.sqrt(variance[:-1]), sums[:, -1].tolist())
 
 
-def averaged(
-    records: Records,
-    times: NDArray[Any],
-    is_row: Mask,
-    carried: list[Any],
-    gap: float,
-    bounds: tuple[float, float],
-) -> Totals:
-    """Each value lasts until the next. So does an outlier in `bounds` that a silence or a step follows."""
-    now, *latest = carried[:4] or [times[0].item(), times[0].item(), np.nan, np.nan]
+def averaged(records: Records, times: NDArray[Any], is_row: Mask, carried: list[Any]) -> Totals:
+    """Each value lasts until the next."""
+    now, *latest = carried[:3] or [times[0].item(), np.nan, np.nan]
     counts = _has_value(records, is_row)
-    latest_of = np.cumsum(np.append(0, counts))
-    since, raw, believed = (
-        np.insert(column[counts], 0, old)[latest_of]
-        for column, old in zip((times, records.raw, _believed(records)), latest, strict=True)
-    )
-    until = np.append(times[counts], times[-1])[latest_of[:-1]]
-    is_confirmed = np.append(records.status[counts] == CODES[Status.STEP], False)[latest_of[:-1]]
+    readings = np.column_stack([latest, np.array([records.raw, _believed(records)])[:, counts]])
+    held = readings[:, np.cumsum(counts) - counts]  # up to each record
     next_row = np.minimum.accumulate(np.where(is_row, times, times.max())[::-1])[::-1]
     reached = np.maximum.accumulate(np.insert(np.minimum(times, next_row), 0, now))
-    stands = (is_confirmed | (until - since[:-1] > _SILENT_GAPS * gap)) & (raw[:-1].clip(*bounds) == raw[:-1])
-    held = raw[:-1], np.where(stands, raw[:-1], believed[:-1])
     lasted = np.diff(reached) * np.isfinite(held[1])
-    sums = _by_step(
-        is_row, [lasted, *(np.nan_to_num(part) * lasted for part in held)], carried[4:] or [0.0] * 3
-    )
-    with np.errstate(invalid="ignore"):
-        means, lasts = sums[1:, :-1] / sums[0, :-1], np.array(held)[:, is_row]
-    means = np.where(
-        np.isnan(means) | np.isclose(means, lasts, 1e-12, 0), lasts, means
-    )  # not 21.499999999999996
-    carried = [column[-1].item() for column in (reached, since, raw, believed)] + sums[:, -1].tolist()
-    return Totals(means[0], means[1], records.std[is_row], carried)
+    sums = _by_step(is_row, [lasted, *(np.nan_to_num(held) * lasted)], carried[3:] or [0.0] * 3)
+    last = held[:, np.maximum.accumulate(np.arange(len(lasted)) * (lasted > 0))[is_row]]
+    means = np.divide(sums[1:, :-1], sums[0, :-1], out=held[:, is_row], where=sums[0, :-1] > 0)
+    raw, smooth = np.where(np.isclose(means, last, 1e-12, 0), last, means)  # not 21.499999999999996
+    return Totals(raw, smooth, records.std[is_row], [reached[-1].item(), *readings[:, -1], *sums[:, -1]])
+
+
+def pardon(records: Records, believed: list[float], bounds: Sequence[float | None]) -> list[float]:
+    """Put the curve through outliers of a likely size, which a total needs. Gives the range believed so far."""
+    values = np.append(believed, records.raw[np.isin(records.status, [CODES[Status.OK], CODES[Status.STEP]])])
+    if not len(values):
+        return []
+    middle, reach = (values.min() + values.max()) / 2, _LIKELY_RANGES * np.ptp(values)
+    likely = (np.abs(records.raw - middle) <= reach) & (records.raw.clip(*bounds) == records.raw)
+    np.copyto(records.smooth, records.raw, where=likely & (records.status == CODES[Status.OUTLIER]))
+    return [float(values.min()), float(values.max())]
 
 
 def _has_value(records: Records, is_row: Mask) -> Mask:
