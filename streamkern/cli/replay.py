@@ -80,7 +80,7 @@ def replay(
             "with --to the service smooths and keeps the readings; give only reading options"
         )
     _collect_seldom()
-    _keep_pandas_out()
+    _start_arrow()
     plan = _plan(logs, smoothing, options)
     with ExitStack() as stack:
         try:
@@ -176,10 +176,11 @@ class _NoPandas:
             raise ImportError(name)
 
 
-def _keep_pandas_out() -> None:
+def _start_arrow() -> None:
     """Arrow looks for pandas once, at its first array. Importing it would double a small replay's time."""
     import pyarrow
 
+    pyarrow.set_memory_pool(pyarrow.system_memory_pool())  # its own keeps some 40 MB more
     sys.meta_path.insert(0, finder := _NoPandas())
     try:
         pyarrow.array([])

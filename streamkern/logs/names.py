@@ -142,7 +142,7 @@ def is_date_name(name: str) -> bool:
 def is_label_name(name: str) -> bool:
     """Whether the numbers in a column of this name identify something rather than measure it."""
     found = words(name)
-    return bool(found) and (found[-1] == "id" or _LABELS.issuperset(found) or found in _SERIALS)
+    return bool(found) and (found[-1] in ("id", "code") or _LABELS.issuperset(found) or found in _SERIALS)
 
 
 def is_counter_name(name: str) -> bool:

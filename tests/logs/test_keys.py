@@ -70,6 +70,18 @@ def test_sensors_that_never_share_a_time(values_of):
     assert values_of("t,which,v\n" + "".join(rows)) == {"x/v": values[0].tolist(), "y/v": values[1].tolist()}
 
 
+def test_sensors_that_are_polled_in_turn(values_of):
+    rows = (
+        f"{n + k / 100},{k},{value}\n" for n, row in enumerate(series(3).T) for k, value in enumerate(row)
+    )
+    assert list(values_of("time,index,v\n" + "".join(rows))) == ["0/v", "1/v", "2/v"]
+
+
+def test_numbers_that_name_a_site_only_together(values_of):
+    content = "County,Site Num,time,v\n" + arranged(["3,10", "49,10", "49,2"], series(3), "blocks")
+    assert list(values_of(content)) == ["3/10/v", "49/10/v", "49/2/v"]
+
+
 def test_records_told_apart_by_two_fields(values_of):
     devices = [("Oregon", 1, 21.5), ("Oregon", 2, -18.5), ("Acurite", 1, 5.5)]
     records = (

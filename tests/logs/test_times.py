@@ -235,6 +235,11 @@ def test_a_guessed_clock_that_keeps_running_backwards_is_never_used(times_of, pe
     assert times_of("time,v\n" + rows, time="time")[period] == 0
 
 
+def test_without_a_header_a_clock_may_follow_the_loggers_number(times_of):
+    assert times_of("".join(f"33,{50 * n},{n % 3}\n" for n in range(9)))[1] == 50
+    assert times_of("".join(f"33,2024011{n},{n % 3}\n" for n in range(9)))[1] == "2024-01-11T00:00:00"
+
+
 def test_dates_in_no_order_are_sorted(values_of, small_blocks):
     rows = (
         f"{np.datetime64('2024-01-15T00:00') + n},{n}\n" for n in np.random.default_rng(0).permutation(300)

@@ -242,6 +242,8 @@ class _Search:
                 naming.is_axis_name(first) and "y" not in map(str.lower, counts[2:] and counts)
             ):
                 yield [first], True  # x may well be one axis of three
+            if not (named or np.ptp(values)) and len(counts) > 2:  # the first is the logger's number
+                yield counts[1:2], True
         for name in filter(naming.is_index_name, self._counts if named else ()):
             if (sample.values(name) % 1).any():  # whole numbers count rows
                 yield [name], True

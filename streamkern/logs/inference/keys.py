@@ -82,10 +82,11 @@ class _Rows:
         at_once = np.quantile(np.unique(self._times, return_counts=True)[1], 0.9)
         most, found = max(2 * at_once, np.count_nonzero(steps[stalls]) + len(same) - same.sum() + 1), []
         for name in self._names:
-            counts_rows = sample.table.named and naming.is_counter_name(name) and not is_label(sample, name)
-            if name not in keys and not counts_rows and self.recurs(name) and self.count(name) <= most:
+            if name not in keys and self.recurs(name) and self.count(name) <= most:
                 changes = same & (np.diff(self.codes(name)[order]) != 0)
-                found += [name] * bool(changes.any() and stalls[changes].mean() >= _EXPLAINED)
+                counts = naming.is_counter_name(name) and not is_label(sample, name) and changes.mean() > 0.9
+                counts = counts and sample.table.named
+                found += [name] * bool(changes.any() and stalls[changes].mean() >= _EXPLAINED and not counts)
         before, after = self._clashes(keys), self._clashes(keys + found)
         # A row or two that share a time may be an event, logged as it happened.
         if (after[:2] > before[:2] // 10).all() or (before[2] < 3 and 10 * before[1] < len(steps)):
@@ -105,12 +106,18 @@ class _Rows:
         return found
 
     def interleaved(self, keys: list[str]) -> list[str]:
-        """A label that keeps changing, and under which the values are far smoother."""
-        labels = (name for name in self._names if name not in keys and is_label(self._sample, name))
-        restless = (
-            one for one in labels if self.recurs(one) and np.mean(np.diff(self.codes(one)) != 0) > 0.2
+        """A label that keeps changing: under which the values are far smoother, or that is polled in turn."""
+        steps, found = np.abs(np.diff(self._times)), []
+        in_bursts = (
+            len(steps) >= 9 and np.quantile(steps, 0.25) < steps.clip(max=np.quantile(steps, 0.99)).mean() / 5
         )
-        return [name for name in restless if len(self._times) >= 10 and self._roughness(keys, [name]) < 0.25]
+        for name in self._names if len(steps) >= 9 else ():
+            if name not in keys and is_label(self._sample, name) and self.recurs(name):
+                codes, count = self.codes(name), self.count(name)
+                is_polled = in_bursts and np.mean(codes[count:] == codes[:-count]) > 0.9
+                if np.mean(np.diff(codes) != 0) > 0.2 and (is_polled or self._roughness(keys, [name]) < 0.25):
+                    found.append(name)
+        return found
 
     def _arranged(self, keys: Sequence[str]) -> tuple[Ints, np.typing.NDArray[np.bool_]]:
         """The rows, stream by stream, and whether each next one is of the same stream."""

@@ -43,7 +43,9 @@ class Sample:
         options = self.options
         cells = [cell for cell in self.cells(name) if kind_of(cell) is not Kind.MISSING]
         if not options.time_format and not any(kind_of(cell) is Kind.TIME for cell in cells):
-            likely = is_time_name(name) or name in options.time or name == self.names[0]
+            likely = (
+                is_time_name(name) or name in options.time or name == self.names[0] or not self.table.named
+            )
             if not likely or options.time_unit or not all(map(PACKED_DATE.fullmatch, cells)):
                 return None
         found = ((cell, one) for cell in cells if (one := spelling_of(cell, options.time_format)))

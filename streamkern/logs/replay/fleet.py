@@ -45,7 +45,11 @@ class Fleet:
             some = Readings(names, codes[rows], times[rows], values[rows])
             parts.append(self._updated(some, None if asked is None else asked[rows]))
             if not lagged:
-                whole = parts[0] if len(parts) > 1 else Records(*(np.empty(len(codes), one.dtype) for one in parts[0]))
+                whole = (
+                    parts[0]
+                    if len(parts) > 1
+                    else Records(*(np.empty(len(codes), one.dtype) for one in parts[0]))
+                )
                 for column, part in zip(whole, parts.pop(), strict=True):
                     column[rows] = part
                 parts = [whole]
