@@ -9,6 +9,7 @@ from typing import NoReturn
 
 import click
 
+from streamkern.cli.export import export
 from streamkern.cli.replay import replay
 from streamkern.cli.serve import serve
 from streamkern.cli.terminal import printable
@@ -24,6 +25,7 @@ def app() -> None:
 
 app.add_command(replay)
 app.add_command(serve)
+app.add_command(export)
 
 
 def main(args: Sequence[str] | None = None) -> NoReturn:

@@ -4,7 +4,9 @@ MIB = 2**20
 
 BODY_BYTES = 16 * MIB  # of a request, also once unpacked, or of a WebSocket message
 HEADER_BYTES = MIB // 8
+HEADER_SECONDS = 10
 BODY_SECONDS = 60
+OPEN_FILES = 65_536
 BATCH_READINGS = 250_000
 NAME_LENGTH = 1024
 KEY_LENGTH = 255

@@ -8,6 +8,7 @@ class Metrics:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         self.readings = self._counter("readings", "Readings committed.", "status")
+        self.repeats = self._counter("repeats", "Readings that came again, and were not stored again.")
         self.refusals = self._counter("refusals", "Requests refused.", "code")
         self.mqtt_messages = self._counter("mqtt_messages", "MQTT messages received.", "outcome")
         self.slow_readers = self._counter("slow_readers", "Times that a live reader fell too far behind.")

@@ -4,7 +4,7 @@ import gc
 import signal
 import socket
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +21,7 @@ from streamkern.service.sample import feeding
 from streamkern.service.web.app import App
 from streamkern.service.web.connection import Connection
 from streamkern.service.web.guard import is_loopback
+from streamkern.smoother.config import Config
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class ServerOptions:
     host: str = "127.0.0.1"
     port: int = 8000
     token: str | None = field(default=None, repr=False)
-    defaults: Defaults = field(default_factory=Defaults)
+    config: Callable[[], Config] = Config  # reads the settings
     retain: float | None = None  # seconds
     max_streams: int = limits.STREAMS
     tls_cert: Path | None = None
@@ -47,10 +48,16 @@ def serve(options: ServerOptions) -> None:
     log_to_stderr()
     # uvicorn passes the signal on once it has stopped, and the database should be closed after that.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    if sys.platform != "win32":
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there are settings to change
     with ExitStack() as running, suppress(KeyboardInterrupt):
+        defaults = Defaults(options.config())
         engine = running.enter_context(
-            Engine(options.data, options.defaults, retain=options.retain, max_streams=options.max_streams)
+            Engine(options.data, defaults, retain=options.retain, max_streams=options.max_streams)
         )
+        if sys.platform != "win32":
+            signal.signal(signal.SIGHUP, lambda *_: engine.changes.follow(lambda: Defaults(options.config())))
+            _allow_many_connections()
         server = uvicorn.Server(_config(App(engine, options.token), options))
         listener = running.enter_context(_listen(options.host, options.port))
         if options.mqtt:
@@ -63,6 +70,16 @@ def serve(options: ServerOptions) -> None:
         url = f"{'https' if options.tls_cert else 'http'}://{host}:{listener.getsockname()[1]}"
         log.info("Serving on %s with the data in %s", url, options.data)
         server.run([listener])
+
+
+def _allow_many_connections() -> None:
+    """The usual limit of 1,024 open files is only a default."""
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        wanted = limits.OPEN_FILES if hard == resource.RLIM_INFINITY else min(limits.OPEN_FILES, hard)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
 def _config(app: App, options: ServerOptions) -> uvicorn.Config:

@@ -17,7 +17,6 @@ from streamkern.core.jit import entry
 from streamkern.core.rules import answers, description, journal, steps, surprise
 from streamkern.core.rules.linking import link_cycles, linked
 from streamkern.core.rules.state import ALL, JOURNAL, NONE_DUE, NOT_WHOLE, PAUSED, Rules
-from streamkern.core.sensor.pace import SURE
 from streamkern.core.statuses import MISSING, STEP
 from streamkern.core.structs import Floats
 from streamkern.declarations import checks
@@ -37,7 +36,6 @@ from streamkern.stored import envelope
 _FLOAT, _INT = np.float64, np.int64
 _LEAST, _MOST = -(2**62), 2**62  # whole times within these need no closer look
 _QUEUED_AT_ONCE = 2048  # rows, with a lag
-_SILENT_GAPS, _SILENT_PAUSES = 10, 3
 _computed = attrgetter(*COMPUTED)
 _OWN_BYTES = 25_000
 _estimate: Callable[[Any], Estimate] = MethodType(tuple.__new__, Estimate)  # from a tuple, in half the time
@@ -380,12 +378,6 @@ class Smoother:
             return (
                 self._clock.time_at(self._newest()[0]) if self._clock and self._block.head.journaled else None
             )
-
-    def is_silent(self, waited: float) -> bool:
-        """Whether it has waited for far longer than it ever paused. A held value is never overdue."""
-        pace = self._tracker().pace
-        longest = max(_SILENT_GAPS * pace.usual, _SILENT_PAUSES * pace.longest)
-        return pace.gaps >= SURE and waited > longest and self.describe()["kind"] != "held"
 
     def full_cost(self) -> Cost:
         cost = self._state.full_cost()

@@ -51,26 +51,56 @@ def _to_version_3(kind: str, parts: dict[str, Any]) -> None:
         parts["objects.pickle"] = pickle.dumps(objects)
 
 
+def _to_version_4(kind: str, parts: dict[str, Any]) -> None:
+    """Only the database changed."""
+
+
 # The step from each version to the next, from version 1 on. To add one is to raise the version.
-STEPS: list[Callable[[str, dict[str, Any]], None]] = [_to_version_2, _to_version_3]
+STEPS: list[Callable[[str, dict[str, Any]], None]] = [_to_version_2, _to_version_3, _to_version_4]
 VERSION = len(STEPS) + 1
 
+_FIRST_LAYOUT = """json('{
+    "fields": [["time", "<i8"], ["raw", "<f8"], ["smooth", "<f8"], ["std", "<f8"], ["slope", "<f8"],
+               ["status", "|u1"]],
+    "statuses": ["ok", "outlier", "step", "missing", "stale", "late", "reset"]}')"""
 # What takes the service's database from a version to the next, where its tables change.
 DATABASE_STEPS = {
-    1: """
+    1: f"""
         CREATE TABLE layouts (id INTEGER PRIMARY KEY, layout TEXT NOT NULL);
-        INSERT INTO layouts VALUES (1, json('{
-            "fields": [["time", "<i8"], ["raw", "<f8"], ["smooth", "<f8"], ["std", "<f8"], ["slope", "<f8"],
-                       ["status", "|u1"]],
-            "statuses": ["ok", "outlier", "step", "missing", "stale", "late", "reset"]}'));
+        INSERT INTO layouts VALUES (1, {_FIRST_LAYOUT});
         ALTER TABLE streams ADD COLUMN layout INTEGER NOT NULL DEFAULT 1;
         ALTER TABLE journal ADD COLUMN layout INTEGER NOT NULL DEFAULT 1;
         ALTER TABLE chunks ADD COLUMN layout INTEGER NOT NULL DEFAULT 1;
         ALTER TABLE receipts ADD COLUMN layout INTEGER NOT NULL DEFAULT 1;
         DROP INDEX chunks_by_time;
         CREATE INDEX chunks_by_time ON chunks (stream, reach, oldest, layout);
-    """
+    """,
+    3: """
+        CREATE TABLE renewed (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE, settings TEXT NOT NULL,
+            filed INTEGER NOT NULL DEFAULT 0, filed_to INTEGER NOT NULL DEFAULT 0,
+            latest BLOB NOT NULL DEFAULT x'', arrived REAL NOT NULL DEFAULT 0,
+            layout INTEGER NOT NULL DEFAULT 1, own TEXT NOT NULL DEFAULT '{}', newest INTEGER,
+            vitals BLOB NOT NULL DEFAULT x''
+        );
+        INSERT INTO renewed SELECT
+            id, name, settings, filed, filed_to, latest, arrived, layout,
+            CASE WHEN chosen THEN settings ELSE '{}' END,
+            (SELECT max(newest) FROM chunks WHERE stream = streams.id), x''
+        FROM streams;
+        DELETE FROM sqlite_sequence WHERE name = 'renewed';
+        UPDATE sqlite_sequence SET name = 'renewed' WHERE name = 'streams';
+        DROP TABLE streams;
+        ALTER TABLE renewed RENAME TO streams;
+        ALTER TABLE receipts ADD COLUMN streams BLOB NOT NULL DEFAULT x'';
+    """,
 }
+# Lets a version 1 database be read without being changed. Temporary names hide the real ones.
+VERSION_1_VIEWS = f"""
+    CREATE TEMP TABLE layouts AS SELECT 1 AS id, {_FIRST_LAYOUT} AS layout;
+    CREATE TEMP VIEW journal AS SELECT *, 1 AS layout FROM main.journal;
+    CREATE TEMP VIEW chunks AS SELECT *, 1 AS layout FROM main.chunks;
+"""
 
 
 def upgraded(version: int, kind: str, parts: Parts) -> Parts:

@@ -12,13 +12,13 @@ from .harness import PATIENCE, eventually, free_port, program
 
 
 class Broker:
-    def __init__(self, folder, secure=""):
+    def __init__(self, folder, secure="", queued=0):
         """`secure` is the settings of a second listener."""
         self.port, self.secure_port, self._config = free_port(), free_port(), folder / "mosquitto.conf"
         self.url = f"mqtt://127.0.0.1:{self.port}"
         self._config.write_text(
             f"user {getpass.getuser()}\nper_listener_settings true\n"
-            "max_queued_messages 0\nset_tcp_nodelay true\n"
+            f"max_queued_messages {queued}\nset_tcp_nodelay true\n"
             "allow_duplicate_messages true\n"  # a copy for each subscription that matches
             f"listener {self.port} 127.0.0.1\nallow_anonymous true\n"
             + (f"listener {self.secure_port} 127.0.0.1\n{secure}\n" if secure else "")
@@ -46,6 +46,9 @@ class Broker:
     def publish(self, topic, payload, qos=1, retain=False):
         text = json.dumps(payload) if isinstance(payload, dict) else payload
         self._client.publish(topic, text, qos, retain).wait_for_publish(PATIENCE)
+
+    def latest_on(self, topic):
+        return dict(self.heard).get(topic)
 
     def json_on(self, topic):
         return [json.loads(payload) for heard, payload in self.heard if heard == topic and payload]

@@ -15,11 +15,12 @@ def use(engine, name):
     engine.smoothers.drop([engine.registry.held[name]])
     engine.predict(name, 601 * 10**9).result()
     engine.settle(name).result()
+    engine.health.survey()
+    engine.chart(name, 0, 10**12, 10, "all")
 
 async def main(engine):
     change = asyncio.create_task(engine.configure("b", {"method": "nw", "degree": 1}))
-    while not (engine._compiler._lock.locked() or change.done()):
-        await asyncio.sleep(0.01)
+    await asyncio.sleep(0.5)
     use(engine, "a")
     assert not change.done()
     await change

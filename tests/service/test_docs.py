@@ -9,7 +9,9 @@ from contextlib import closing
 import pytest
 
 from streamkern.cli.serve import serve as serve_command
+from streamkern.service.engine.templates import Defaults
 from streamkern.service.mqtt.payloads import readings
+from streamkern.smoother.config import Config, read_tables
 
 from .harness import ROOT, Server, library, numbers, signal
 
@@ -18,12 +20,16 @@ def page(name):
     return (ROOT / "docs" / f"{name}.md").read_text()
 
 
-def test_the_curl_examples(serve):
+def test_the_curl_examples(serve, tmp_path):
     server = serve()
-    examples = re.findall(r"^curl .*", page("service").replace("\\\n", ""), re.M)
+    examples = re.findall(
+        r"^curl .*", (page("service") + page("health") + page("export")).replace("\\\n", ""), re.M
+    )
     for example in examples:
         arguments = shlex.split(example.replace("localhost:8000", server.url))
-        subprocess.run([*arguments, "--fail", "--noproxy", "*"], check=True, capture_output=True)
+        subprocess.run(
+            [*arguments, "--fail", "--noproxy", "*"], check=True, capture_output=True, cwd=tmp_path
+        )
     assert [record["raw"] for record in server.estimates("tank/level")] == [1.5, 1.6, 1.4]
 
 
@@ -36,9 +42,15 @@ def test_the_commands_have_real_options(name):
         assert serve_command.make_context("serve", arguments).params
 
 
+def test_the_settings_files_are_sound(tmp_path):
+    (example := tmp_path / "s.toml").write_text(re.search(r"```toml\n(.*?)```", page("settings"), re.S)[1])
+    for file in example, ROOT / "deploy/settings/streamkern.toml":
+        assert Defaults(Config(read_tables(file))).config.unit("tank/1/level") == "%"
+
+
 def test_the_table_of_payloads():
     rows = re.findall(r"^\| \w+ \| `(.*?)` \| `(.*?)` \| (.*) \|$", page("mqtt"), re.M)
-    assert len(rows) == 3
+    assert len(rows) == 5
     for topic, payload, streams in rows:
         assert list(readings(topic, payload.encode(), [])[1]) == re.findall("`(.*?)`", streams)
 

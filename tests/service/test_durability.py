@@ -17,7 +17,11 @@ KILLS = 5
 LENGTH = 200_000
 
 
-def test_killed_again_and_again_under_load_it_loses_and_doubles_nothing(serve):
+@pytest.mark.parametrize("keyed", [True, False])
+def test_killed_again_and_again_under_load_it_loses_and_doubles_nothing(serve, monkeypatch, keyed):
+    if not keyed:  # as Telegraf tries again
+        attempt = Client._try
+        monkeypatch.setattr(Client, "_try", lambda client, body, _: attempt(client, body, {}))
     server = serve()
     times, values = signal(LENGTH)
     stamps, readings = np.array(times, "datetime64[s]"), np.array(values, float)
@@ -73,7 +77,7 @@ def test_keys_settings_and_deletions_outlive_a_crash(serve):
         ("a", 1, 360)
     ]
     assert server.stop() == 0
-    assert sorted(path.name for path in server.data.iterdir()) == ["lock", "streamkern.db"]
+    assert sorted(path.name for path in server.data.iterdir()) == ["lock", "reserve", "streamkern.db"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
@@ -95,21 +99,6 @@ def test_a_full_disk_refuses_writes_and_memory_does_not_run_ahead(serve):
     server.send("a", times[taken:], values[taken:])
     assert server.http.get("/healthz").status_code == 200
     assert numbers(server.estimates("a")) == library(times, values)
-
-
-def test_new_defaults_restart_only_the_streams_that_follow_them(serve):
-    times, values = signal(200)
-    first = serve()
-    first.http.put("/v1/streams/own", json={"robust": True})
-    for name in ("own", "follows"):
-        first.send(name, times[:100], values[:100])
-    first.stop()
-    second = serve("--timescale", "30s", "--timescale", "special=2s")
-    for name in ("own", "follows", "special"):
-        second.send(name, times[100:], values[100:])
-    assert numbers(second.estimates("own")) == library(times, values)
-    assert numbers(second.estimates("follows"))[100:] == library(times[100:], values[100:], timescale="30s")
-    assert numbers(second.estimates("special")) == library(times[100:], values[100:], timescale="2s")
 
 
 def test_retain_deletes_old_readings_and_no_others(serve):

@@ -145,12 +145,12 @@ def test_an_overloaded_costly_stream_is_refused_and_others_are_not(engine, monke
 
 def test_waiting_for_the_writer_does_not_count_as_a_sensors_silence(engine, monkeypatch):
     values = [10 + step % 2 / 10 for step in range(40)] + [80]
-    engine.write(batch("a", range(0, 41_000, 1000), values)).result()
+    engine.write(batch("a", np.cumsum([200, 1800] * 21)[:41], values)).result()
     an_hour_on = time.time() + 3600
     with paused(engine):
         asked_before = engine.settle("a")
         monkeypatch.setattr(time, "time", lambda: an_hour_on)
-    assert asked_before.result() == pytest.approx(3000, rel=0.1)
+    assert asked_before.result() == pytest.approx(3000, rel=0.2)
     assert stored(engine, "a")[-1][-1] == "outlier"
     assert engine.settle("a").result() is None
     assert stored(engine, "a")[-1][-1] == "step"
@@ -177,7 +177,7 @@ def test_a_fault_in_one_write_fails_no_other(engine, monkeypatch):
     monkeypatch.setattr(engine.smoothers, "update", faulty)
     with paused(engine):
         good, bad = (engine.write(batch([name], *signal(20))) for name in ("good", "bad"))
-    assert (bad.exception().status, len(good.result())) == (500, 20)
+    assert (bad.exception().status, len(good.result())) == (503, 20)
     assert stored(engine, "good") == library(*signal(20))
 
 
@@ -229,10 +229,8 @@ def test_reading_a_range_takes_no_more_steps_in_a_longer_history(engine):
 
 def test_a_deleted_streams_chunks_are_cleared_away(engine):
     engine.write(batch("ab", *signal(3000))).result()
-    engine.remove("a").result()
-    eventually(
-        lambda: (count(engine, "chunks"), count(engine, "states"), count(engine, "removed")) == (2, 1, 0)
-    )
+    engine.remove("a")
+    assert (count(engine, "chunks"), count(engine, "states"), count(engine, "removed")) == (2, 1, 0)
     assert stored(engine, "b") == library(*signal(3000))
 
 

@@ -3,6 +3,7 @@ import logging
 import socket
 import ssl
 import subprocess
+from contextlib import suppress
 
 import httpx
 import pytest
@@ -43,6 +44,7 @@ def handshake(url, **options):
         (["--host", "0.0.0.0", "--lag", "2"], "STREAMKERN_TOKEN"),  # the lag: never listen, whatever happens
         (["--lag", "2"], "lag"),
         (["--retain", "soon"], "--retain"),
+        (["--retain", "30"], "--retain needs a unit"),
         (["--topic", "a"], "--mqtt"),
         (["--tls-cert", __file__], "--tls-cert needs a PEM"),
         (["--mqtt", "mqtts://127.0.0.1", "--topic", "a", "--mqtt-ca", __file__], "--mqtt-ca needs a PEM"),
@@ -139,6 +141,20 @@ def test_headers_without_end_are_refused_and_many_ordinary_ones_are_not(guarded)
             assert b" 204 " in sender.recv(1000)
         sender.sendall(b"GET /ping HTTP/1.1\r\nHost: localhost\r\nCookie: ".ljust(MIB // 8 + 1, b"x"))
         assert b" 400 " in sender.recv(1000)
+
+
+def test_connections_that_send_no_request_are_closed_and_others_are_not(server, name):
+    starts = [b"", b"GET /ping HTT", b"GET /ping HTTP/1.1\r\nHost: localhost\r\n\r\nGET /"]
+    idle = [socket.create_connection(("127.0.0.1", server.port), PATIENCE) for _ in range(300)]
+    with connect(f"{server.ws}?stream={name}", proxy=None) as live:
+        for connection, start in zip(idle, starts, strict=False):
+            connection.sendall(start)
+        for connection in idle:
+            with connection, suppress(ConnectionResetError):
+                while connection.recv(1000):
+                    pass
+        server.send(name, [1], [2])
+        assert name in live.recv(PATIENCE)
 
 
 def test_batches_past_the_limit_are_refused(server, name):

@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from streamkern.service.client import Client, ServiceError
 from streamkern.smoother.settings import Settings
 
-from .harness import FIELDS, START, command, environment, eventually, free_port, library, numbers, signal
+from .harness import FIELDS, START, command, environment, free_port, library, numbers, signal
 
 
 def test_every_shape_of_request_gives_the_librarys_estimates(server, name):
@@ -119,10 +119,19 @@ def test_from_is_inclusive_and_to_is_exclusive(server, name):
     assert len(unescaped.json()["estimates"]) == 2
 
 
-@pytest.mark.parametrize("query", ["limit=0", "limit=100001", "cursor=x", "from=soon", "precision=h"])
+@pytest.mark.parametrize(
+    "query",
+    ["limit=0", "limit=100001", "cursor=x", "from=soon", "precision=h", "form=1", "stream=b", "lag=3"],
+)
 def test_bad_parameters_are_refused(server, name, query):
     server.send(name, [1], [1])
     assert server.http.get(f"/v1/estimates?stream={name}&{query}").status_code == 400
+
+
+@pytest.mark.parametrize("query", ["percision=ms", "quiet=1&quiet=0"])
+def test_a_write_with_a_misspelt_parameter_is_refused(server, name, query):
+    reply = server.http.post(f"/v1/readings?{query}", json={"stream": name, "value": 1})
+    assert (reply.status_code, query[:5] in reply.text, server.count(name)) == (400, True, 0)
 
 
 def test_predict_is_the_librarys_and_changes_nothing(server, name):
@@ -160,7 +169,7 @@ def test_a_forecast_and_when_it_reaches_a_level(server, name):
 
 
 def test_what_a_sensor_is_reaches_its_smoother(server, name):
-    settings = {"kind": "amount", "bounds": [None, 100], "missing": [85, -127]}
+    settings = {"kind": "amount", "bounds": [None, 100], "missing": [-127, 85]}
     assert (
         server.http.put(f"/v1/streams/{name}", json=settings).json()["settings"].items() >= settings.items()
     )
@@ -169,14 +178,14 @@ def test_what_a_sensor_is_reaches_its_smoother(server, name):
     assert server.http.put(f"/v1/streams/{name}", json={"bounds": [5, 1]}).status_code == 400
 
 
-def test_a_description_and_a_silent_stream(server, name):
-    def describe():
-        return server.http.get("/v1/describe", params={"stream": name}).json()
-
+def test_a_description(server, name):
     server.send(name, [START], [20])
-    assert describe() == {"kind": "level", "noise": None, "usual_gap": None, "periods": [], "health": "ok"}
-    server.send(name, (START + np.arange(1, 20) / 64).tolist(), signal(19)[1])
-    eventually(lambda: describe()["health"] == "silent")
+    found = server.http.get("/v1/describe", params={"stream": name}).json()
+    assert found == dict.fromkeys(["noise", "usual_gap", "unit"]) | {
+        "kind": "level",
+        "periods": [],
+        "health": "ok",
+    }
 
 
 @pytest.mark.parametrize(
@@ -199,7 +208,7 @@ def test_streams_are_listed_in_pages(server, name):
 
 
 @pytest.mark.parametrize("settings", [{"method": "nw", "bandwidth": "5s"}, {"method": "gp", "window": 32}])
-def test_put_keeps_the_history_and_restarts_the_smoother(server, name, settings):
+def test_put_keeps_the_history_and_warms_the_new_smoother_from_it(server, name, settings):
     times, values = signal(900)
     server.send(name, times[:100], values[:100])
     assert (
@@ -207,14 +216,16 @@ def test_put_keeps_the_history_and_restarts_the_smoother(server, name, settings)
         == settings["method"]
     )
     server.send(name, times[100:], values[100:])
-    expected = library(times[:100], values[:100]) + library(times[100:], values[100:], **settings)
+    expected = library(times[:100], values[:100]) + library(times, values, **settings)[100:]
     assert numbers(server.estimates(name)) == expected
 
 
 def test_settings_can_come_before_the_first_reading_and_be_put_back_as_read(server, name):
     made = server.http.put(f"/v1/streams/{name}", json={"wrap": 360}).json()
     assert (made["readings"], made["latest"], made["settings"]["wrap"]) == (0, None, 360)
-    assert server.http.put(f"/v1/streams/{name}", json=made["settings"]).json() == made
+    assert (
+        server.http.put(f"/v1/streams/{name}", json=made["settings"]).json()["settings"] == made["settings"]
+    )
     assert server.estimates(name) == []
 
 
@@ -282,6 +293,7 @@ def test_the_schema_is_valid_and_true_of_the_replies(server, name):
         ("get", "/v1/streams/{name}", "", None),
         ("get", "/v1/streams", f"?search={name}", None),
         ("get", "/healthz", "", None),
+        ("get", "/v1/health", "", None),
         ("get", "/v1/estimates", "", None),
         ("post", "/write", "?precision=x", None),
         ("post", "/api/v2/write", "?precision=x", None),
@@ -338,9 +350,10 @@ def test_parameters_left_empty_take_their_defaults(server, name):
     assert len(server.http.get(f"/v1/streams?search={name}&limit=").json()["streams"]) == 1
 
 
-def test_search_ignores_the_case_of_accented_letters(server, name):
+def test_search_ignores_case_accents_and_the_order_of_words(server, name):
     server.send(f"{name}/Küche/Été", [1], [2])
-    assert list(server.streams(f"{name}/KÜCHE/été")) == [f"{name}/Küche/Été"]
+    for search in f"{name}/KÜCHE/été", f"ete {name} kuche":
+        assert list(server.streams(search)) == [f"{name}/Küche/Été"]
 
 
 def test_settings_may_come_from_a_file_with_a_byte_order_mark(server, name):

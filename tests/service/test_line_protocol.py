@@ -1,16 +1,22 @@
+import asyncio
+
+import httpx
 import pytest
 from influxdb_client import InfluxDBClient, Point
 from influxdb_client.client.write_api import SYNCHRONOUS
 from influxdb_client.rest import ApiException
 
+from streamkern.service import limits
+from streamkern.service.engine.engine import Engine
 from streamkern.service.formats.line_protocol import decode
+from streamkern.service.web.app import App
 
 from .harness import PATIENCE, START, library, numbers, signal
 
 
 def readings(text):
     batch, faults = decode(text.encode(), 1)
-    assert not faults
+    assert not faults.count
     return [(batch.names[code], value) for code, value in zip(batch.codes, batch.values, strict=True)]
 
 
@@ -87,9 +93,8 @@ def test_a_line_may_be_long_but_its_tags_may_not():
     many = ",".join(f"k{i}=1" for i in range(20_000))
     batch, faults = decode(f"#{many}\n m,a=b\\ c,{many} f=1\nm {many}".encode(), 1)
     assert batch.size == 20_000
-    assert [fault.rpartition(" on ")[2] for fault in faults] == [
-        "line 2: the measurement and tags are over 8,192 bytes"
-    ]
+    assert faults.count == 1
+    assert faults.first.endswith("line 2: the measurement and tags are over 8,192 bytes")
 
 
 def test_what_agents_ask_before_they_write(server):
@@ -97,3 +102,59 @@ def test_what_agents_ask_before_they_write(server):
     assert server.http.get("/health").json()["status"] == "pass"
     assert server.http.post("/query", data={"q": 'CREATE DATABASE "telegraf"'}).status_code == 200
     assert server.http.post("/query", params={"q": "SELECT * FROM m"}).status_code == 400
+    assert server.http.get("/query", params={"q": "create database a"}).status_code == 200
+    assert "version" in server.http.get("/ping?verbose=true").raise_for_status().json()
+
+
+PATHS = ["/write", "/api/v2/write", "/api/v3/write_lp"]
+
+
+@pytest.mark.parametrize("path", PATHS)
+@pytest.mark.parametrize("bad", ["x" * 2000 + " f=1", "m,tag=a\tb f=1"], ids=["long", "tab"])
+def test_a_line_that_only_this_service_cannot_take_costs_no_other(server, name, path, bad):
+    lines = [f"{name} f=1", *[bad] * 1500, f"{name} f=2"]
+    reply = server.http.post(path, content="\n".join(lines))
+    assert (reply.is_client_error, "partial write" in reply.text, server.count(f"{name}/f")) == (
+        True,
+        True,
+        2,
+    )
+
+
+def test_lines_past_the_limit_of_streams_cost_no_other(serve):
+    server = serve("--max-streams", 3)
+    for turn, path in enumerate(PATHS, 1):
+        reply = server.http.post(path, content="\n".join(f"m,n={n} f={turn}" for n in range(5)))
+        assert "no room for 'm,n=3/f'" in reply.text
+        assert [stream["readings"] for stream in server.streams().values()] == [turn] * 3
+
+
+@pytest.mark.parametrize("path", PATHS[:2])
+@pytest.mark.parametrize(("scale", "unit"), [(1, "s"), (10**3, "ms"), (10**6, "us")])
+def test_a_time_in_1970_for_want_of_a_precision_is_refused(server, name, path, scale, unit):
+    reply = server.http.post(path, content=f"{name} f=1 {START * scale}")
+    assert (reply.status_code, f"precision={unit}" in reply.text, server.streams(name)) == (400, True, {})
+
+
+def test_version_3_tells_the_unit_by_size_and_may_take_all_or_nothing(server, name):
+    lines = "\n".join(f"{name} f={n} {(START + n) * 1000**n}" for n in range(4))
+    assert server.http.post("/api/v3/write_lp?db=a", content=lines).status_code == 204
+    assert server.http.post("/api/v3/write_lp?precision=second", content=f"{name} f=4 {START + 4}").is_success
+    assert [r["time"] for r in server.estimates(f"{name}/f")] == [f"2027-01-01T00:00:0{n}Z" for n in range(5)]
+    for partial, count in ("false", 5), ("true", 6):
+        reply = server.http.post(
+            f"/api/v3/write_lp?accept_partial={partial}", content=f"{name} f=9\nnonsense"
+        )
+        assert (reply.status_code, server.count(f"{name}/f")) == (400, count)
+
+
+def test_overload_is_answered_so_that_each_agent_tries_again(tmp_path, monkeypatch):
+    async def statuses(engine):
+        async with httpx.AsyncClient(
+            transport=httpx.ASGITransport(App(engine)), base_url="http://localhost"
+        ) as http:
+            return [(await http.post(path, content="m f=1")).status_code for path in PATHS]
+
+    monkeypatch.setattr(limits, "QUEUED_READINGS", 0)
+    with Engine(tmp_path) as engine:
+        assert asyncio.run(statuses(engine)) == [503, 429, 503]

@@ -1,11 +1,15 @@
 import json
 import math
 import re
+import signal as signals
+import socket
+import sqlite3
 import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
@@ -22,6 +26,10 @@ TASMOTA = (
     b'{"Time":"2027-01-01T09:00:00","AM2301":{"Temperature":21.5},"ENERGY":{"Power":[3,4]},"TempUnit":"C"}'
 )
 ZIGBEE = b'{"battery":97,"occupancy":true,"action":null,"temperature":20.1,"last_seen":1798761600500}'
+SHELLY = b'{"src":"s","params":{"ts":1798761600.5,"switch:0":{"apower":8.9,"minute_ts":1798761600}}}'
+THINGS = b"""{"end_device_ids": {"dev_addr": "26011234"}, "received_at": "2027-01-01T00:00:00.000000000Z",
+    "uplink_message": {"decoded_payload": {"v": 7}, "settings": {"timestamp": 2463457000}}}"""
+RTL_433 = b'{"time":"1798761600","model":"Nexus-TH","id":57,"channel":2,"temperature_C":-18.5}'
 
 
 @pytest.fixture
@@ -29,6 +37,14 @@ def broker(tmp_path):
     running = Broker(tmp_path).start()
     yield running
     running.stop()
+
+
+def announcements(broker):
+    """The topic of each stream's."""
+    pattern = re.compile(r"homeassistant/sensor/[\w-]+/[\w-]+/config", re.ASCII)
+    return {
+        json.loads(text)["name"]: topic for topic, text in broker.heard if text and pattern.fullmatch(topic)
+    }
 
 
 def connected(server, times=1):
@@ -52,6 +68,12 @@ def connected(server, times=1):
         (b'{"time": "2027-01-01T01:00:00+01:00", "v": 1}', [], START, {"t/v": 1}),
         (b'{"time": "2027-01-01T01:00:00", "v": 1}', [], None, {"t/v": 1}),
         (b'{"ts": 5000, "v": 1}', [], None, {"t/v": 1}),
+        (b'{"Time": "2027-01-01T01:00:00+01:00", "v": "21.5"}', [], START, {"t/v": 21.5}),
+        (SHELLY, [], START + 0.5, {"t/params.switch:0.apower": 8.9}),
+        (THINGS, [], START, {"t/uplink_message.decoded_payload.v": 7}),
+        (b'{"version": "1.2", "code": "007", "dev_eui": "1234", "hex": "12e4"}', [], None, {}),
+        (RTL_433, [], START, {"t/Nexus-TH/2/57/temperature_C": -18.5}),
+        (b'{"model": "LYWSD02", "id": "t", "v": 1}', [], None, {"t/v": 1}),
     ],
 )
 def test_payloads(payload, fields, moment, expected):
@@ -115,6 +137,7 @@ def test_estimates_are_published_and_announced_but_never_fed_on(broker, serve):
     published = eventually(lambda: broker.json_on("streamkern/esp/sensor/t/state"))
     assert published == server.estimates("esp/sensor/t/state")
     assert eventually(lambda: broker.json_on("streamkern/a%2Bb/%23"))[0]["stream"] == "a+b/#"
+    broker.publish("homeassistant/sensor/streamkern_esp_sensor_t_state/state", "21.5")  # by statestream
     broker.publish("last", "1")
     eventually(lambda: broker.json_on("streamkern/last"))
     names = {
@@ -126,18 +149,15 @@ def test_estimates_are_published_and_announced_but_never_fed_on(broker, serve):
     }
     assert set(server.streams()) == names
 
-    pattern = re.compile(r"homeassistant/sensor/[\w-]+/[\w-]+/config", re.ASCII)
-    announced = {
-        json.loads(payload)["name"]: topic for topic, payload in broker.heard if pattern.fullmatch(topic)
-    }
-    assert set(announced) == names
+    eventually(lambda: set(announcements(broker)) == names)
+    announced = announcements(broker)
     (config,) = broker.json_on(announced["last"])
     assert (config["state_topic"], config["value_template"]) == ("streamkern/last", "{{ value_json.smooth }}")
-    assert (config["availability_topic"], b"online") in broker.heard
+    assert (config["availability"][0]["topic"], b"online") in broker.heard
     server.http.delete("/v1/streams/last")
-    eventually(lambda: (announced["last"], b"") in broker.heard)
+    eventually(lambda: {(announced["last"], b""), ("streamkern-health/last", b"")} <= set(broker.heard))
     server.kill()
-    eventually(lambda: (config["availability_topic"], b"offline") in broker.heard)
+    eventually(lambda: (config["availability"][0]["topic"], b"offline") in broker.heard)
 
 
 def test_a_name_deeper_than_the_broker_allows_does_not_break_the_connection(broker, serve):
@@ -185,7 +205,7 @@ def test_only_a_resent_match_of_a_committed_message_is_a_duplicate(tmp_path, mon
             for message in messages:
                 if message:
                     values = {} if message[0].startswith(b"text") else {"a": 1.0}
-                    intake.offer(Delivery(1, values, *message, lambda: acknowledged.append(1)))
+                    intake.offer(Delivery(time.time_ns(), values, *message, lambda: acknowledged.append(1)))
                 else:
                     intake.start_session()
             pool.submit(intake.run)
@@ -237,7 +257,8 @@ def test_a_spike_is_not_believed_while_the_next_reading_is_held_up(tmp_path):
         intake = Intake(engine, MqttOptions("h", ["#"]), stopping)
 
         def offer(name, step, value):
-            intake.offer(Delivery(START * 10**9 + step * 10**8, {name: value}, None, False, lambda: None))
+            moment = START * 10**9 + step // 2 * 2 * 10**8 + step % 2 * 10**7  # by no clock
+            intake.offer(Delivery(moment, {name: value}, None, False, lambda: None))
 
         def readings_of_a():
             return sum(stream.readings for stream in engine.registry.each(search="a"))
@@ -280,7 +301,9 @@ def test_messages_wait_out_a_full_disk_unacknowledged(broker, serve):
 def test_a_jump_that_stands_is_published(broker, serve, crash):
     server = connected(serve("--mqtt", broker.url, "--topic", "door/#", "--prefix", "out/smooth"))
     for i in range(41):
-        broker.publish("door/a", {"time": START + i / 2, "v": 80 if i == 40 else 10 + i % 2 / 10})
+        broker.publish(
+            "door/a", {"time": START + i // 2 + i % 2 / 10, "v": 80 if i == 40 else 10 + i % 2 / 10}
+        )
     eventually(lambda: len(broker.json_on("out/smooth/door/a/v")) >= 41)
     if crash:
         server.kill()
@@ -308,6 +331,7 @@ def test_it_waits_for_the_broker_and_reconnects(broker, serve):
         broker.publish("a", "1")
         eventually(lambda: broker.json_on("streamkern/a"))
     assert (server.count("a"), server.metric("mqtt_connected"), server.stop()) == (2, 1, 0)
+    assert server.log.count("has lost our session") == 1
 
 
 def test_login_and_tls(tmp_path, serve):
@@ -334,3 +358,109 @@ def test_login_and_tls(tmp_path, serve):
         eventually(lambda: server.count("a"))
     finally:
         broker.stop()
+
+
+def test_a_broker_that_wants_a_client_certificate(tmp_path, serve):
+    cert, key = certificate(tmp_path)
+    settings = (
+        f"certfile {cert}\nkeyfile {key}\ncafile {cert}\nrequire_certificate true\nallow_anonymous true"
+    )
+    broker = Broker(tmp_path, settings).start()
+    options = ["--topic", "a", "--mqtt", f"mqtts://127.0.0.1:{broker.secure_port}", "--mqtt-ca", cert]
+    try:
+        server = serve(*options)
+        eventually(lambda: "give --mqtt-cert" in server.log)
+        server.kill()
+        server = connected(serve(*options, "--mqtt-cert", cert, "--mqtt-key", key))
+        broker.publish("a", "1")
+        eventually(lambda: server.count("a"))
+    finally:
+        broker.stop()
+
+
+@pytest.mark.parametrize("answer", [b"\x20\x02\x00\x01", b""], ids=["refuses", "hangs up"])
+def test_a_broker_without_mqtt_5_is_spoken_to_in_3_1_1(serve, answer):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(60)
+        serve("--mqtt", f"127.0.0.1:{listener.getsockname()[1]}", "--topic", "a")
+        versions = []
+        while 4 not in versions and len(versions) < 3:
+            with listener.accept()[0] as connection:
+                versions.append(connection.recv(1000).partition(b"MQTT")[2][0])
+                connection.sendall(answer)
+    assert (versions[0], versions[-1]) == (5, 4)
+
+
+def test_shared_subscriptions_bring_readings():
+    assert [MqttOptions("h", [topic]).wants("a/b") for topic in ("$queue/a/#", "$share/g/a/+")] == [
+        True,
+        True,
+    ]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGSTOP")
+def test_a_burst_need_not_fit_in_the_brokers_queue(tmp_path, serve):
+    broker = Broker(tmp_path, queued=100).start()
+    try:
+        server = connected(serve("--mqtt", broker.url, "--topic", "a"))
+        server.process.send_signal(signals.SIGSTOP)
+        for value in range(500):
+            broker.publish("a", str(value))
+        server.process.send_signal(signals.SIGCONT)
+        eventually(lambda: server.count("a") == 500)
+    finally:
+        broker.stop()
+
+
+def test_messages_that_come_again_with_their_times_are_stored_once(broker, serve):
+    server = connected(serve("--mqtt", broker.url, "--topic", "#", "--max-streams", 2))
+    for step in [*range(30), *range(10, 40)]:
+        broker.publish("a", {"ts": START + step, "v": step, "w": 1, "no room": 1})
+    eventually(lambda: server.metric("repeats_total") == 40 and server.count("a/v") == 40)
+    assert [record["raw"] for record in server.estimates("a/v")] == list(range(40))
+
+
+def test_health_units_and_counters_reach_mqtt_and_home_assistant(broker, serve, tmp_path):
+    (file := tmp_path / "s.toml").write_text('[streams."meter/*"]\nunit = "kWh"')
+    connected(serve("--mqtt", broker.url, "--topic", "+", "--ha-discovery", "--config", file))
+    freezer = [-18 + (step * 7 % 5 - 2) / 10 for step in range(40)] + [-127]
+    for step, value in enumerate(freezer):
+        broker.publish("freezer", {"ts": START + step / 2, "v": value})
+        broker.publish("meter", {"ts": START + step * 60, "v": 100 + step**1.5})
+    eventually(lambda: broker.latest_on("streamkern-health/freezer/v") == b"silent")
+    assert broker.latest_on("streamkern-health/meter/v") == b"ok"
+    last = broker.json_on("streamkern/freezer/v")[-1]
+    assert (last["status"], last["smooth"]) == ("outlier", pytest.approx(-18, abs=0.5))
+
+    cold, meter = (broker.json_on(announcements(broker)[name])[-1] for name in ("freezer/v", "meter/v"))
+    assert (meter["state_class"], meter["unit_of_measurement"]) == ("total_increasing", "kWh")
+    assert (cold["state_class"], cold["suggested_display_precision"] in (1, 2)) == ("measurement", True)
+    assert (cold["availability_mode"], cold["availability"][1]["topic"]) == (
+        "all",
+        "streamkern-health/freezer/v",
+    )
+    broker.publish("freezer", {"ts": START + 60, "v": -18})
+    eventually(lambda: broker.latest_on("streamkern-health/freezer/v") == b"ok")
+
+
+def test_nothing_is_acknowledged_into_a_damaged_database(broker, serve):
+    server = connected(serve("--mqtt", broker.url, "--topic", "a"))
+    server.stop()
+    file = server.data / "streamkern.db"
+    sound = file.read_bytes()
+    with closing(sqlite3.connect(file)) as db:
+        (page,) = db.execute("SELECT rootpage FROM sqlite_master WHERE name = 'chunks'").fetchone()
+    file.write_bytes(sound[: (page - 1) * 16384] + b"\xff" * 16384 + sound[page * 16384 :])
+    connected(server.start())
+    for value in range(700):
+        broker.publish("a", str(value))
+    eventually(lambda: server.http.get("/healthz").status_code == 503)
+    assert "damaged" in server.http.get("/healthz").text
+    assert server.post({"stream": "b", "value": 1}).status_code == 503
+    server.stop()
+    with file.open("r+b") as mended:
+        mended.seek((page - 1) * 16384)
+        mended.write(sound[(page - 1) * 16384 : page * 16384])
+    server.start()
+    eventually(lambda: server.count("a") >= 700)
+    assert [record["raw"] for record in server.estimates("a")] == list(range(700))

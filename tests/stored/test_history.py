@@ -10,9 +10,7 @@ from streamkern.declarations.estimates import STATUSES
 from streamkern.declarations.times import FARTHEST
 from streamkern.service.engine.engine import Engine
 from streamkern.service.engine.history import Position
-from streamkern.service.engine.templates import Defaults
 from streamkern.service.formats.records import ROW
-from streamkern.smoother.settings import Settings
 
 from . import cases
 from .cases import MATURE
@@ -71,14 +69,3 @@ def test_history_gains_a_field_without_being_rewritten(tmp_path):
         assert np.isnan(rows["slope"]).tolist() == [True] * MATURE + [False] * 50
         with engine.database.reading() as db:
             assert db.execute("SELECT * FROM chunks WHERE layout = 7").fetchall() == chunks
-
-
-def test_a_smoother_restarts_only_when_a_value_changes_and_the_log_says_so(tmp_path, caplog):
-    def spike_after(timescale, rows):
-        with Engine(tmp_path, Defaults(Settings(timescale=timescale))) as engine:
-            return STATUSES[engine.write(cases.batch(rows)).result()["status"][0]]
-
-    spike_after("0.2min", slice(170))
-    assert (spike_after(12, slice(170, 190)), caplog.text) == ("outlier", "")
-    assert spike_after(13, slice(170, 171)) == "ok"
-    assert "4 smoothers start afresh" in caplog.text

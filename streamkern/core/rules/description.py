@@ -12,6 +12,7 @@ from streamkern.declarations.sensors import HEALTHS
 
 _OK, _STUCK, _FAULTY = range(len(HEALTHS))
 _RECENT, _FEWEST = 32, 8  # readings that health is judged by, and that it takes
+_MOST = 0.6  # of them. A real sensor that turns restless has half of its readings doubted for a while
 
 
 @compiled
@@ -29,5 +30,5 @@ def describe(rules: Rules, model: Model) -> tuple[int, float, int]:
     for age in range(_RECENT):
         troubles += rules.troubles >> age & 1
     health = _STUCK if is_stuck(tracker.traits, tracker.repeats, rules.options) else _OK
-    faulty = 2 * troubles > max(min(rules.readings, _RECENT), _FEWEST)
+    faulty = troubles > _MOST * max(min(rules.readings, _RECENT), _FEWEST)
     return kind_of(tracker.traits, tracker.repeats, rules.options), noise, _FAULTY if faulty else health

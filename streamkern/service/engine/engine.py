@@ -2,41 +2,48 @@
 
 import asyncio
 import math
+import threading
 import time
-from collections.abc import Mapping, Sequence
-from concurrent.futures import Future
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, wait
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from streamkern.declarations.checks import quoted
-from streamkern.declarations.times import FARTHEST, SECOND
+from streamkern.declarations.times import FARTHEST, SECOND, written
 from streamkern.service import limits
-from streamkern.service.engine import history
+from streamkern.service.engine import history, vitals
+from streamkern.service.engine.changes import Changes, Own
 from streamkern.service.engine.groups import Groups
+from streamkern.service.engine.health import Health
 from streamkern.service.engine.hub import Hub
 from streamkern.service.engine.jobs import Task, Write
-from streamkern.service.engine.registry import Registry
+from streamkern.service.engine.registry import Registry, Stream
+from streamkern.service.engine.resmoothing import Resmoothing
 from streamkern.service.engine.smoothers import Smoothers
 from streamkern.service.engine.store import Store
-from streamkern.service.engine.templates import Compiler, Defaults, template
+from streamkern.service.engine.templates import Defaults, Template
+from streamkern.service.engine.trouble import Trouble
 from streamkern.service.engine.upkeep import Upkeep, cutoff
 from streamkern.service.engine.writer import Writer
 from streamkern.service.formats.batch import Batch, check_name
 from streamkern.service.formats.records import OUTLIER, Rows, pack, pack_one, unpack
+from streamkern.service.formats.times import iso
 from streamkern.service.limits import Refusal
 from streamkern.service.log import log
 from streamkern.service.metrics import Metrics
-from streamkern.service.storage import receipts
+from streamkern.service.storage import chunks, receipts
 from streamkern.service.storage.database import Database
+from streamkern.smoother.config import checked
 
 # A doubted jump is believed after this many usual gaps of silence.
 STANDING_GAPS = 3
 STANDING_SECONDS_AT_LEAST = 1.0
 STANDING_SECONDS_IF_UNKNOWN = 10.0
-UNHEALTHY_SECONDS = 30.0
+STARTING_SECONDS = 3.0  # that a start waits for other settings to take hold; then they do so while it serves
 
 
 class Engine:
@@ -50,40 +57,36 @@ class Engine:
         retain: float | None = None,
         max_streams: int = limits.STREAMS,
     ) -> None:
-        self._defaults, self._retain = defaults or Defaults(), retain
+        self._retain, self._resmoothing = retain, threading.Semaphore(2)
         self.database = database = Database(folder)
-        self.registry = registry = Registry(database, self._defaults, max_streams)
+        self.registry = registry = Registry(database, defaults or Defaults(), max_streams)
         self.smoothers = smoothers = Smoothers(database, registry)
-        self.hub, self.metrics, self._compiler = Hub(), Metrics(), Compiler()
-        self._store = store = Store(database, registry, smoothers)
-        groups = Groups(registry, smoothers, store, self.hub, self.metrics)
-        self.writer = Writer(database, registry, smoothers, groups)
-        self.upkeep = Upkeep(database, registry, smoothers, store, self.writer, retain)
+        self.hub, self.metrics, self.trouble = Hub(), Metrics(), Trouble()
+        self._store = store = Store(database, registry, smoothers, self.trouble)
+        groups = Groups(database, registry, smoothers, store, self.hub, self.metrics)
+        self.writer = Writer(database, registry, smoothers, groups, self.trouble)
+        self.upkeep = Upkeep(database, registry, smoothers, store, self.writer, self.trouble, retain)
+        self.changes = Changes(database, registry, store, self.writer)
+        self.health = Health(database, registry, smoothers)
 
     def __enter__(self) -> Self:
-        for wanted in self.registry.templates():
-            self._compiler.prepare_now(wanted)
-        if names := self.registry.outdated():
-            message = "The default settings have changed, so %d smoothers start afresh, such as that of %s"
-            log.warning(message, len(names), quoted(names[0]))
-            templates = {self.registry.existing(name): self.registry.default(name) for name in names}
-            self._store.restart(templates, chosen=False)
-        self.writer.thread.start()
-        self.upkeep.thread.start()
+        vitals.prepare()
+        for wanted in [*self.registry.defaults.templates, *self.registry.templates()]:
+            self.changes.compiler.prepare(wanted, aside=False)
+        if self._retain:
+            self._announce_expiry(self._retain)
+        self.trouble.threads += [self.writer.thread, self.upkeep.thread]
+        for thread in self.trouble.threads:
+            thread.start()
+        wait([self.changes.follow(lambda: self.registry.defaults)], STARTING_SECONDS)
         return self
 
     def __exit__(self, *_: object) -> None:
         self.upkeep.stopping.set()
+        self.changes.stop()
         self.writer.stop()
         self.upkeep.thread.join()
         self.database.close()
-
-    def trouble(self) -> str | None:
-        """Why readings cannot be taken now, if they cannot."""
-        if not (self.writer.thread.is_alive() and self.upkeep.thread.is_alive()):
-            return "a thread of the service has stopped"
-        failure = self._store.failure
-        return failure[1] if failure and time.monotonic() - failure[0] < UNHEALTHY_SECONDS else None
 
     def write(
         self, batch: Batch, receipt: receipts.Receipt | None = None, deliveries: Sequence[bytes] = ()
@@ -125,33 +128,38 @@ class Engine:
     def describe(self, name: str) -> Future[dict[str, Any]]:
         def description() -> dict[str, Any]:
             smoother = self.smoothers.of(stream := self.registry.existing(name))
-            silent = smoother.is_silent(time.time() - stream.arrived)
-            return smoother.describe() | ({"health": "silent"} if silent else {})
+            found = self.health.of(stream)
+            return smoother.describe() | {"health": found.health, "unit": found.unit}
 
         return self.writer.submit(Task(description, [name], needs_smoothers=True))
 
-    async def configure(self, name: str, changes: Mapping[str, Any]) -> None:
-        """Give a stream the default settings with these changes."""
+    def tried(self, name: str, given: Mapping[str, Any]) -> tuple[Own, Template]:
+        """Checks settings that a stream is to have of its own. It may import river, which takes long."""
         try:
             check_name(name)
-            wanted = await asyncio.to_thread(
-                template, self._defaults.changed(name, changes)
-            )  # may import river
+            own = {key: checked(key, value) for key, value in given.items()}
+            return own, self.registry.defaults.tried(name, own)
         except (ValueError, TypeError, OverflowError) as error:
             raise Refusal(400, str(error)[:500]) from None
-        await self._compiler.prepare_aside(wanted)
 
-        def restart() -> None:
-            self._store.restart({self.registry.find_or_make([name])[0]: wanted}, chosen=bool(changes))
+    async def configure(
+        self, name: str, given: Mapping[str, Any], allow: Callable[[], None] = lambda: None
+    ) -> None:
+        """Replace a stream's own settings, unless `allow` refuses."""
+        own, wanted = await asyncio.to_thread(self.tried, name, given)
+        await asyncio.wrap_future(self.changes.prepare(wanted))
+        await asyncio.wrap_future(self.changes.put(name, own, allow))
 
-        await asyncio.wrap_future(self.writer.submit(Task(restart, [name])))
+    def remove(self, name: str) -> None:
+        """Blocks until nothing of the stream is left."""
 
-    def remove(self, name: str) -> Future[None]:
         def delete() -> None:
             self._store.remove(self.registry.existing(name))
             self.hub.publish([name], [b""])
 
-        return self.writer.submit(Task(delete, [name]))
+        self.writer.submit(Task(delete, [name])).result()
+        with suppress(Refusal):  # the upkeep tries again
+            self.upkeep.clear_removed()
 
     def settle(self, name: str) -> Future[float | None]:
         """Believe a doubted jump that has stood long enough, or else give the seconds that it still needs."""
@@ -167,7 +175,7 @@ class Engine:
         return self.writer.submit(Task(forget))
 
     def keep_subscriptions(self, topics: Sequence[str]) -> Future[list[str]]:
-        """Note this run's MQTT subscriptions, and give those that only earlier runs had."""
+        """Note this run's MQTT subscriptions, and give those of earlier runs."""
 
         def keep() -> list[str]:
             with self._store.transaction() as db:
@@ -176,24 +184,55 @@ class Engine:
         return self.writer.submit(Task(keep))
 
     def page(
-        self, name: str, start: history.Position, until: int, limit: int
+        self, name: str, start: history.Position, until: int, limit: int, lag: str = "0"
     ) -> tuple[Rows, history.Position | None]:
-        stream, start = self.registry.copy(name), max(start, history.Position(cutoff(self._retain)))
+        stream, start = self.registry.copy(name), max(start, history.Position(self.oldest))
+        if lag == "all":
+            with self._again(stream, lag, None) as again:
+                return again.page(start, until, limit)
         with self.database.reading() as db:
             return history.page(db, stream, start, until, limit)
 
-    def chart(self, name: str, since: int, until: int, buckets: int) -> Rows:
-        stream = self.registry.copy(name)
+    def chart(
+        self, name: str, since: int, until: int, buckets: int, lag: str = "0", own: Own | None = None
+    ) -> Rows:
+        """With `own`, as it would be if the stream had those settings."""
+        stream, since = self.registry.copy(name), max(since, self.oldest)
+        if lag == "all" or own is not None:
+            with self._again(stream, lag, own) as again:
+                return again.chart(since, until, buckets)
         with self.database.reading() as db:
-            return history.chart(db, stream, max(since, cutoff(self._retain)), until, buckets)
+            return history.chart(db, stream, since, until, buckets)
+
+    @property
+    def oldest(self) -> int:
+        """The earliest time that has not expired."""
+        return cutoff(self._retain)
+
+    @contextmanager
+    def _again(self, stream: Stream, lag: str, own: Own | None) -> Iterator[Resmoothing]:
+        wanted = stream.template if own is None else self.tried(stream.name, own)[1]
+        self.changes.prepare(wanted).result()
+        with self._resmoothing, self.database.reading() as db:
+            yield Resmoothing(db, stream, wanted, lag if lag == "all" else 0, self.oldest)
+
+    def _announce_expiry(self, retain: float) -> None:
+        oldest = self.oldest
+        tails = sum(int((unpack(s.tail)["time"] < oldest).sum()) for s in self.registry.held.values())
+        log.info(
+            "Keeping readings for %s. Now expired, and soon deleted: about %s from before %s",
+            written(retain),
+            f"{chunks.rows_before(self.database.writer, oldest) + tails:,}",
+            iso(np.array([oldest // SECOND * SECOND]))[0],
+        )
 
     def _settle(self, name: str, silent_until: float) -> float | None:
         stream = self.registry.find(name)
         if stream is None or not stream.latest:
             return None
         latest, smoother = unpack(stream.latest)[0], self.smoothers.of(stream)
-        if latest["status"] != OUTLIER or not smoother.doubted:
-            return None
+        if latest["status"] != OUTLIER or not smoother.doubted or self.health.of(stream).vitals.clocked:
+            return None  # a sensor with a clock that stops after a jump has failed
         needed = max(STANDING_GAPS * smoother.usual_gap, STANDING_SECONDS_AT_LEAST)
         if math.isnan(smoother.usual_gap):
             needed = STANDING_SECONDS_IF_UNKNOWN

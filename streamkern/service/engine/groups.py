@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamkern.declarations.estimates import STATUSES
+from streamkern.service.engine import repeats
 from streamkern.service.engine.hub import Hub
 from streamkern.service.engine.jobs import Write
 from streamkern.service.engine.registry import Registry, Stream
@@ -15,6 +16,7 @@ from streamkern.service.engine.store import Commit, Store
 from streamkern.service.formats.batch import Batch
 from streamkern.service.formats.records import ROW, Rows, split_by_code, unpack
 from streamkern.service.metrics import Metrics
+from streamkern.service.storage.database import Database
 
 LONG_RUN = 200
 
@@ -31,17 +33,25 @@ class Smoothed(NamedTuple):
 
 class Groups:
     def __init__(
-        self, registry: Registry, smoothers: Smoothers, store: Store, hub: Hub, metrics: Metrics
+        self,
+        database: Database,
+        registry: Registry,
+        smoothers: Smoothers,
+        store: Store,
+        hub: Hub,
+        metrics: Metrics,
     ) -> None:
-        self._registry, self._smoothers, self._store, self._hub = registry, smoothers, store, hub
-        self._timer = metrics.commit_seconds
+        self._database, self._registry, self._smoothers = database, registry, smoothers
+        self._store, self._hub = store, hub
+        self._timer, self._repeated = metrics.commit_seconds, metrics.repeats
         self._counters = [metrics.readings.labels(status.value) for status in STATUSES]
 
-    def smooth(self, writes: Sequence[Write]) -> Smoothed:
-        """For any thread."""
-        all_long = all(len(write.names) == 1 and write.size >= LONG_RUN for write in writes)
+    def smooth(self, writes: Sequence[Write]) -> list[Smoothed]:
+        """For any thread. Long runs of different streams would gain nothing from being merged."""
+        runs = {write.names[0] for write in writes if write.size >= LONG_RUN and len(write.names) == 1}
+        groups = [[write] for write in writes] if len(runs) == len(writes) else [writes]
         try:
-            return self._one_by_one(writes) if all_long else self._together(writes)
+            return list(map(self._together, groups))
         except Exception:
             self._smoothers.drop(self._streams(name for write in writes for name in write.names))
             raise
@@ -54,8 +64,11 @@ class Groups:
             commit.pieces.extend(group.pieces)
             for write, rows in zip(group.writes, group.replies, strict=True):
                 commit.deliveries.extend(write.deliveries)
-                if write.receipt:
-                    commit.receipts.append((write.receipt, b"" if write.receipt.quiet else rows.tobytes()))
+                if write.receipt and write.receipt.quiet:
+                    commit.receipts.append((write.receipt, b"", []))
+                elif write.receipt:
+                    ids = np.array([stream.id for stream in self._streams(write.names)])[write.batch.codes]
+                    commit.receipts.append((write.receipt, rows.tobytes(), ids))
         with self._timer.time():
             self._store.commit(commit)
         self._count(commit.pieces)
@@ -67,18 +80,20 @@ class Groups:
     def _together(self, writes: Sequence[Write]) -> Smoothed:
         batch = Batch.joined([write.batch for write in writes])
         streams = self._streams(batch.names)
+        may_share = sum(len(write.names) + len(write.messages) for write in writes) > len(streams)
+        requests = [size for write in writes for size in write.messages or [write.size]] if may_share else []
+        if found := repeats.find(self._database, batch, streams, requests):
+            self._repeated.inc(len(found.firsts))
+            batch = batch.take(~found.which)
+            streams = self._streams(batch.names)
         rows = self._smoothers.update(batch, streams) if batch.size else np.empty(0, ROW)
-        edges = accumulate((write.size for write in writes), initial=0)
-        replies = [rows[start:stop] for start, stop in pairwise(edges)]
+        answers = found.answer(rows) if found else rows
+        spans = list(pairwise(accumulate((write.size for write in writes), initial=0)))
+        if found:
+            for write, (start, stop) in zip(writes, spans, strict=True):
+                write.repeated = found.which[start:stop]
+        replies = [answers[start:stop] for start, stop in spans]
         return Smoothed(writes, replies, batch.names, streams, split_by_code(rows, batch.codes, len(streams)))
-
-    def _one_by_one(self, writes: Sequence[Write]) -> Smoothed:
-        """Long runs of one stream would gain nothing from being merged, and then sorted apart again."""
-        replies = [self._smoothers.update(write.batch, self._streams(write.names)) for write in writes]
-        runs: dict[str, list[bytes]] = {}
-        for write, rows in zip(writes, replies, strict=True):
-            runs.setdefault(write.names[0], []).append(rows.tobytes())
-        return Smoothed(writes, replies, list(runs), self._streams(runs), list(map(b"".join, runs.values())))
 
     def _streams(self, names: Iterable[str]) -> list[Stream]:
         return list(map(self._registry.held.__getitem__, names))

@@ -1,9 +1,12 @@
 """What the writer is asked to do."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from streamkern.service.formats.batch import Batch
 from streamkern.service.formats.records import Rows
@@ -23,7 +26,11 @@ class Write:
     batch: Batch
     receipt: Receipt | None = None
     deliveries: Sequence[bytes] = ()
+    messages: Sequence[int] = ()  # their sizes, if the batch is made of several
+    lenient: bool = False  # whether to leave out the streams that there is no room for, and take the rest
     future: Future[Rows] = field(default_factory=_promise)
+    left_out: tuple[str, int] | None = None  # why, and how many readings
+    repeated: NDArray[np.bool_] | None = None  # which readings had come before, if any
 
     @property
     def names(self) -> Sequence[str]:
@@ -32,6 +39,12 @@ class Write:
     @property
     def size(self) -> int:
         return self.batch.size
+
+    def leave_out(self, names: Collection[str], cause: str) -> None:
+        kept = np.array([name not in names for name in self.names])[self.batch.codes]
+        if self.messages:
+            self.messages = np.add.reduceat(kept, np.cumsum([0, *self.messages[:-1]])).tolist()
+        self.batch, self.left_out = self.batch.take(kept), (cause, int((~kept).sum()))
 
 
 @dataclass(slots=True, eq=False)

@@ -4,16 +4,21 @@ They are only a cache. Any one can be dropped at any time, and is built again, t
 state and the stream's tail. That one rule serves eviction, a failed commit and a restart after a crash.
 """
 
+import sqlite3
 import threading
 from collections.abc import Collection, Iterable
+from itertools import chain
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
 from streamkern.declarations.checks import quoted
+from streamkern.service.engine import history
 from streamkern.service.engine.registry import Registry, Stream
+from streamkern.service.engine.templates import Template
 from streamkern.service.formats.batch import Batch
-from streamkern.service.formats.records import ROW, Rows, pack, unpack
+from streamkern.service.formats.records import ROW, Rows, joined, pack, unpack
 from streamkern.service.limits import MIB
 from streamkern.service.log import log
 from streamkern.service.storage.database import Database
@@ -21,6 +26,8 @@ from streamkern.smoother.smoother import Smoother
 from streamkern.smoother.streams import Streams
 
 BUDGET = 384 * MIB
+WARMING_SECONDS = 2.0  # of work, which bounds how much of its history a new smoother is given
+ROWS_AT_ONCE = 20_000
 CALENDAR = np.dtype("datetime64[ns]")
 
 
@@ -38,6 +45,17 @@ class Smoothers:
         if stream not in self.held:
             self._smoothers[stream.name] = self._build(stream.name)
         return self._smoothers[stream.name]
+
+    def describe(self, stream: Stream, *, load: bool) -> dict[str, Any] | None:
+        """For any thread, and a copy of a stream. None if its smoother is at work, or is not to be loaded."""
+        if (smoother := self._smoothers.get(stream.name)) is None:
+            return self._rebuilt(stream).describe() if load else None
+        if not smoother.lock.acquire(timeout=0.05 if load else 0):
+            return None
+        try:
+            return smoother.describe()
+        finally:
+            smoother.lock.release()
 
     def update(self, batch: Batch, streams: list[Stream]) -> Rows:
         """Smooth a batch, whose names are those of `streams`."""
@@ -80,22 +98,47 @@ class Smoothers:
 
     def _build(self, name: str) -> Smoother:
         stream = self._registry.held[name]
-        smoother = self._saved(stream) if stream.filed else None
-        if smoother is None:
-            smoother = stream.template.blank.fresh()
-        if stream.tail:
-            tail = unpack(bytes(stream.tail))
-            smoother.update_many(tail["time"].astype(CALENDAR), tail["raw"].copy())
+        smoother = self._rebuilt(stream)
         with self._lock:
             self.held[stream] = stream.template.weight
             self._weight += stream.template.weight
         return smoother
 
-    def _saved(self, stream: Stream) -> Smoother | None:
+    def _rebuilt(self, stream: Stream) -> Smoother:
+        if not stream.filed:
+            return _fed(stream.template.blank.fresh(), [unpack(bytes(stream.tail))])
+        query = "SELECT state, filed FROM states JOIN streams ON id = stream WHERE id = ?"
         with self._database.reading() as db:
-            found = db.execute("SELECT state FROM states WHERE stream = ?", [stream.id]).fetchone()
-        try:
-            return Smoother.from_bytes(found[0]) if found else None
-        except ValueError as error:
-            log.error("The smoother of %s starts afresh: %s", quoted(stream.name), error)
-            return None
+            for state, filed in db.execute(query, [stream.id]).fetchall():
+                try:
+                    smoother = Smoother.from_bytes(state)
+                except ValueError as error:
+                    log.error(
+                        "The smoother of %s is made again from its history: %s", quoted(stream.name), error
+                    )
+                else:
+                    return catch_up(db, stream, smoother, filed)
+            return warmed(db, stream, stream.template)
+
+
+def warmed(db: sqlite3.Connection, stream: Stream, template: Template) -> Smoother:
+    """A new smoother that has had the stream's latest readings."""
+    return catch_up(db, stream, template.blank.fresh(), stream.filed - template.rows_in(WARMING_SECONDS))
+
+
+def catch_up(db: sqlite3.Connection, stream: Stream, smoother: Smoother, first: int) -> Smoother:
+    """Give it the readings from that number on."""
+    return _fed(smoother, history.arrivals(db, stream, first))
+
+
+def _fed(smoother: Smoother, pieces: Iterable[Rows]) -> Smoother:
+    waiting: list[Rows] = []
+    count = 0
+    for piece in chain(pieces, [None]):  # chunks may be tiny, so they are gathered
+        if piece is not None:
+            waiting.append(piece)
+            count += len(piece)
+        if count >= (1 if piece is None else ROWS_AT_ONCE):
+            rows, waiting, count = joined(waiting), [], 0
+            smoother.update_many(rows["time"].astype(CALENDAR), rows["raw"].copy())
+    return smoother

@@ -1,48 +1,62 @@
 """Every change to a stream: first on disk, and only then in memory. All run on the writer's thread."""
 
+import json
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from numpy.typing import ArrayLike
+
+from streamkern.service.engine import vitals
 from streamkern.service.engine.registry import Registry, Stream
 from streamkern.service.engine.smoothers import Smoothers
 from streamkern.service.engine.templates import Template
-from streamkern.service.formats.records import ROW, Rows
+from streamkern.service.engine.trouble import Trouble
+from streamkern.service.formats.records import ROW, Rows, unpack
 from streamkern.service.limits import Refusal
-from streamkern.service.log import log
 from streamkern.service.storage import chunks, journal, receipts, row_layouts
 from streamkern.service.storage.database import Database
+from streamkern.smoother.smoother import Smoother
 
 LONG_TAIL = 512 * ROW.itemsize  # worth a chunk of its own, and a saved smoother
 FILINGS_PER_COMMIT = 256
+BURST_SECONDS = 1.0
 
 
 class Commit(NamedTuple):
     streams: list[Stream]
     pieces: list[bytes]  # the new rows of each stream
-    receipts: list[tuple[receipts.Receipt, bytes]]
+    receipts: list[tuple[receipts.Receipt, bytes, ArrayLike]]  # with the rows of the reply, and their streams
     deliveries: list[bytes]
 
 
+class Change(NamedTuple):
+    stream: Stream
+    own: Mapping[str, Any]
+    template: Template
+    smoother: Smoother | None  # has had all the readings; None if the present one serves
+
+
 class Store:
-    def __init__(self, database: Database, registry: Registry, smoothers: Smoothers) -> None:
+    def __init__(
+        self, database: Database, registry: Registry, smoothers: Smoothers, trouble: Trouble
+    ) -> None:
         self._database, self._registry, self._smoothers = database, registry, smoothers
+        self._trouble = trouble
         self.entries, self.journaled = journal.size(database.writer)  # since the last `mark`
-        self.failure: tuple[float, str] | None = None  # of the latest commit of readings
 
     @contextmanager
-    def transaction(self, changed: Iterable[Stream] = ()) -> Iterator[sqlite3.Connection]:
+    def transaction(
+        self, changed: Iterable[Stream] = (), *, freeing: bool = False
+    ) -> Iterator[sqlite3.Connection]:
         """If it fails, the `changed` streams lose their smoothers, which have run ahead of the disk."""
         try:
-            with self._database.transaction() as db:
+            if self._trouble.damage:
+                raise Refusal(503, self._trouble.damage)
+            with self._database.transaction(freeing=freeing) as db:
                 yield db
-        except sqlite3.OperationalError as error:
-            self._smoothers.drop(changed)
-            self.failure = (time.monotonic(), f"cannot write to the database: {error}")
-            log.error("Cannot write to %s: %s", self._database.path, error)
-            raise Refusal(503, self.failure[1]) from None
         except Exception:
             self._smoothers.drop(changed)
             raise
@@ -57,24 +71,25 @@ class Store:
         long = {stream: short.pop(stream) for stream in due}
         with self.transaction(commit.streams) as db:
             _insert(db, new)
-            for stream, piece in long.items():
-                _file(db, stream, piece, now, self._smoothers.of(stream).to_bytes())
+            filed = {s: _file(db, s, piece, now, self._smoothers.of(s)) for s, piece in long.items()}
             if short:
                 journal.append(db, now, [stream.id for stream in short], list(short.values()))
-            for receipt, rows in commit.receipts:
-                receipts.keep(db, receipt, now, rows)
+            for receipt, rows, ids in commit.receipts:
+                receipts.keep(db, receipt, now, rows, ids)
             if commit.deliveries:
                 receipts.keep_deliveries(db, commit.deliveries)
-        self.failure = None
+        self._trouble.committed()
         self.entries += bool(short)
         self.journaled += sum(map(len, short.values())) // ROW.itemsize
         with self._registry.lock:
             for stream, piece in zip(commit.streams, commit.pieces, strict=True):
+                if now - stream.burst > BURST_SECONDS:
+                    stream.burst, stream.before_burst = now, stream.readings
+                    stream.waited = now - (stream.arrived or now)
                 stream.tail += piece
                 stream.arrived = now
                 stream.stored = True
-            for stream in long:
-                _forget_tail(stream)
+            _forget_tails(filed)
 
     def mark(self) -> int:
         """Start a new stretch of the journal. Once today's tails are filed, all before it can go."""
@@ -86,39 +101,36 @@ class Store:
     def file(self, streams: Sequence[Stream]) -> None:
         """Move tails to chunks, and save the smoothers."""
         with self.transaction() as db:
-            for stream in streams:
-                _file(db, stream, b"", stream.arrived, self._smoothers.of(stream).to_bytes())
+            filed = {s: _file(db, s, b"", s.arrived, self._smoothers.of(s)) for s in streams}
         with self._registry.lock:
-            for stream in streams:
-                _forget_tail(stream)
+            _forget_tails(filed)
 
-    def restart(self, templates: dict[Stream, Template], chosen: bool) -> None:
-        """Keep the streams' history, and start their smoothers afresh with new settings."""
+    def change(self, changes: Sequence[Change]) -> None:
+        """Give streams other settings. Their history stays as it is."""
         with self.transaction() as db:
-            _insert(db, [stream for stream in templates if not stream.stored])
-            for stream, template in templates.items():
-                _file(db, stream, b"", stream.arrived, None)
-                query = "UPDATE streams SET settings = ?, chosen = ? WHERE id = ?"
-                db.execute(query, (template.text, chosen, stream.id))
-        self._smoothers.drop(templates)
+            _insert(db, [change.stream for change in changes if not change.stream.stored])
+            filed = {s: _file(db, s, b"", s.arrived, smoother) for s, _, _, smoother in changes if smoother}
+            rows = [(template.text, json.dumps(own), stream.id) for stream, own, template, _ in changes]
+            db.executemany("UPDATE streams SET settings = ?, own = ? WHERE id = ?", rows)
+        self._smoothers.drop(filed)
         with self._registry.lock:
-            for stream, template in templates.items():
-                _forget_tail(stream)
-                stream.template, stream.chosen, stream.stored = template, chosen, True
+            _forget_tails(filed)
+            for stream, own, template, _ in changes:
+                stream.template, stream.own, stream.stored = template, own, True
 
     def revise(self, stream: Stream, row: Rows) -> None:
         """Replace the latest estimate, after a change to the smoother that replaying would not repeat."""
         with self.transaction([stream]) as db:
-            _file(db, stream, b"", stream.arrived, self._smoothers.of(stream).to_bytes())
+            filed = {stream: _file(db, stream, b"", stream.arrived, self._smoothers.of(stream))}
             chunks.revise_last(db, stream.id, stream.readings, row)
             db.execute("UPDATE streams SET latest = ? WHERE id = ?", (row.tobytes(), stream.id))
         with self._registry.lock:
-            _forget_tail(stream)
+            _forget_tails(filed)
             stream.last_filed = row.tobytes()
 
     def remove(self, stream: Stream) -> None:
-        """Delete a stream at once. Its chunks, which may be gigabytes, are left to the upkeep."""
-        with self.transaction() as db:
+        """Delete a stream at once. Its rows, which may be gigabytes, are left to the upkeep."""
+        with self.transaction(freeing=True) as db:
             db.execute("DELETE FROM streams WHERE id = ?", [stream.id])
             db.execute("DELETE FROM states WHERE stream = ?", [stream.id])
             db.execute("INSERT INTO removed VALUES (?)", [stream.id])
@@ -133,12 +145,16 @@ def _insert(db: sqlite3.Connection, streams: Sequence[Stream]) -> None:
         db.executemany("INSERT INTO streams (id, name, settings) VALUES (?, ?, ?)", rows)
 
 
-def _file(db: sqlite3.Connection, stream: Stream, piece: bytes, arrived: float, state: bytes | None) -> None:
+def _file(db: sqlite3.Connection, stream: Stream, piece: bytes, arrived: float, smoother: Smoother) -> bytes:
+    """Returns the stream's vitals, as they are now stored."""
     rows = b"".join((stream.tail, piece)) if stream.tail else piece
+    shown = stream.vitals
+    if shown or not stream.filed or len(rows) >= LONG_TAIL:  # else the rows filed before say more
+        shown = vitals.advanced(shown, unpack(rows), smoother.describe())[1]
     chunks.append(db, stream.id, stream.filed, rows)
     db.execute(
         """
-        UPDATE streams SET filed = ?, latest = ?, layout = ?, arrived = ?,
+        UPDATE streams SET filed = ?, latest = ?, layout = ?, arrived = ?, newest = ?, vitals = ?,
             filed_to = coalesce((SELECT max(entry) FROM journal), 0)
         WHERE id = ?
         """,
@@ -147,16 +163,17 @@ def _file(db: sqlite3.Connection, stream: Stream, piece: bytes, arrived: float, 
             rows[-ROW.itemsize :] or stream.latest,
             row_layouts.PRESENT,
             arrived,
+            stream.newest,
+            shown,
             stream.id,
         ),
     )
-    if state is None:
-        db.execute("DELETE FROM states WHERE stream = ?", [stream.id])
-    else:
-        db.execute(
-            "INSERT INTO states VALUES (?1, ?2) ON CONFLICT DO UPDATE SET state = ?2", (stream.id, state)
-        )
+    query = "INSERT INTO states VALUES (?1, ?2) ON CONFLICT (stream) DO UPDATE SET state = ?2"
+    db.execute(query, (stream.id, smoother.to_bytes()))
+    return shown
 
 
-def _forget_tail(stream: Stream) -> None:
-    stream.filed, stream.last_filed, stream.tail = stream.readings, stream.latest, bytearray()
+def _forget_tails(filed: dict[Stream, bytes]) -> None:
+    for stream, shown in filed.items():
+        stream.filed, stream.last_filed, stream.tail = stream.readings, stream.latest, bytearray()
+        stream.vitals = shown

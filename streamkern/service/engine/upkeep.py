@@ -4,15 +4,17 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from streamkern.declarations.times import FARTHEST, SECOND
 from streamkern.service.engine.jobs import Task
 from streamkern.service.engine.registry import Registry, Stream
 from streamkern.service.engine.smoothers import BUDGET, Smoothers
 from streamkern.service.engine.store import Store
+from streamkern.service.engine.trouble import Trouble
 from streamkern.service.engine.writer import Writer
 from streamkern.service.limits import Refusal
 from streamkern.service.storage import chunks, journal, receipts
@@ -23,7 +25,9 @@ JOURNAL_READINGS = 1_000_000
 JOURNAL_ENTRIES = 50_000
 IDLE_SECONDS = 600.0
 TIDY_SECONDS = 60.0
+EXPIRY_SECONDS, SHORT_OF_ROOM_SECONDS = 3600.0, 2.0
 STEP_STREAMS = 128
+STRIKE_BYTES = 4096  # what rewriting the smallest entry costs
 
 
 def cutoff(retain: float | None) -> int:
@@ -39,8 +43,10 @@ class Upkeep:
         smoothers: Smoothers,
         store: Store,
         writer: Writer,
+        trouble: Trouble,
         retain: float | None,
     ) -> None:
+        self._trouble, self._clearing = trouble, threading.Lock()
         self._database, self._registry, self._smoothers = database, registry, smoothers
         self._store, self._writer, self._retain = store, writer, retain
         self.stopping = threading.Event()
@@ -49,17 +55,21 @@ class Upkeep:
     def _run(self) -> None:
         tidied = expired = time.monotonic()
         while not self.stopping.wait(0.1):
-            with suppress(Refusal):  # the disk is full, which the store logs, or the service is stopping
+            try:  # what frees the disk comes first, since the rest fails when it is full
                 now = time.monotonic()
-                if self._store.journaled > JOURNAL_READINGS or self._store.entries > JOURNAL_ENTRIES:
-                    self.empty_journal()
-                if self._retain and now - expired > min(max(self._retain / 10, 1), 3600):
+                self.clear_removed()
+                longest = SHORT_OF_ROOM_SECONDS if self._database.reserve.spent else EXPIRY_SECONDS
+                if self._retain and now - expired > min(max(self._retain / 10, 1), longest):
                     expired = now
                     self.expire()
                 if now - tidied > TIDY_SECONDS:
                     tidied = now
                     self.tidy()
-                self.clear_removed()
+                if self._store.journaled > JOURNAL_READINGS or self._store.entries > JOURNAL_ENTRIES:
+                    self.empty_journal()
+            except Exception as error:
+                self._trouble.refusal(error)
+                self.stopping.wait(1.0)
 
     def empty_journal(self) -> None:
         mark = self._do(self._store.mark)
@@ -74,11 +84,12 @@ class Upkeep:
         self._repeat(partial(journal.drop_some, before=mark))
 
     def expire(self) -> None:
+        self._drop_expired()
+        if self._database.reserve.spent:
+            self._shrink()
         if self._store.entries:
             self.empty_journal()
-        for first in range(1, self._registry.last_id + 1, 1000):
-            streams = range(first, min(first + 1000, self._registry.last_id + 1))
-            self._repeat(partial(chunks.drop_some, streams=streams, before=cutoff(self._retain)))
+            self._drop_expired()
 
     def tidy(self) -> None:
         long_ago = time.time() - IDLE_SECONDS
@@ -88,12 +99,46 @@ class Upkeep:
         self._repeat(partial(receipts.drop_some, now=time.time()))
 
     def clear_removed(self) -> None:
-        with self._database.reading() as db:
-            removed = [stream for (stream,) in db.execute("SELECT stream FROM removed LIMIT 1000")]
-        if removed:
+        """For any thread: leave nothing of the deleted streams, in the database or in a copy of it."""
+        with self._clearing:
+            with self._database.reading() as db:
+                removed = [stream for (stream,) in db.execute("SELECT stream FROM removed LIMIT 1000")]
+            if not removed:
+                return
             self._repeat(partial(chunks.drop_some, streams=removed, before=FARTHEST))
+            for stream in removed:
+                self._strike_out(stream, "journal", journal.strike_out)
+                self._strike_out(stream, "receipts", receipts.strike_out)
             forget = "DELETE FROM removed WHERE stream = ?"
             self._repeat(lambda db: db.executemany(forget, zip(removed)).rowcount > 0)
+            self._shrink()
+
+    def _strike_out(
+        self, stream: int, table: str, strike: Callable[[sqlite3.Connection, int, int], None]
+    ) -> None:
+        query = f"SELECT rowid, length(rows) FROM {table} WHERE instr(streams, ?)"
+        with self._database.reading() as db:
+            found = db.execute(query, [np.array(stream, journal.ID).tobytes()]).fetchall()
+
+        def step(db: sqlite3.Connection) -> bool:
+            room = self._database.reserve.size // 16
+            while found and room > 0:
+                number, size = found.pop()
+                strike(db, number, stream)
+                room -= max(size, STRIKE_BYTES)
+            return bool(found)
+
+        if found:
+            self._repeat(step)
+
+    def _drop_expired(self) -> None:
+        for first in range(1, self._registry.last_id + 1, 1000):
+            streams = range(first, min(first + 1000, self._registry.last_id + 1))
+            self._repeat(partial(chunks.drop_some, streams=streams, before=cutoff(self._retain)))
+
+    def _shrink(self) -> None:
+        while self._do(self._database.shrink):
+            pass
 
     def _next_step(self, streams: list[Stream], most: int) -> list[Stream]:
         """Take streams off the list: of one method, so that no cheap one waits for a costly one."""
@@ -119,10 +164,10 @@ class Upkeep:
                     self._registry.release(stream)
 
     def _repeat(self, step: Callable[[sqlite3.Connection], bool]) -> None:
-        """Run a step, a transaction each time, until it finds nothing to do."""
+        """Run a step that deletes, a transaction each time, until it finds nothing to do."""
 
         def once() -> bool:
-            with self._store.transaction() as db:
+            with self._store.transaction(freeing=True) as db:
                 return step(db)
 
         while self._do(once):

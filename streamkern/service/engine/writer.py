@@ -16,12 +16,12 @@ from typing import Any
 from streamkern.service import limits
 from streamkern.service.engine.groups import Groups, Smoothed
 from streamkern.service.engine.jobs import Job, Task, Write
-from streamkern.service.engine.registry import Registry, Stream
+from streamkern.service.engine.registry import NoRoom, Registry, Stream
 from streamkern.service.engine.smoothers import Smoothers
 from streamkern.service.engine.templates import COSTLY_MICROSECONDS
+from streamkern.service.engine.trouble import Trouble
 from streamkern.service.formats.records import unpack
 from streamkern.service.limits import Refusal
-from streamkern.service.log import log
 from streamkern.service.storage import receipts
 from streamkern.service.storage.database import Database
 
@@ -43,7 +43,10 @@ class _Round:
 
 
 class Writer:
-    def __init__(self, database: Database, registry: Registry, smoothers: Smoothers, groups: Groups) -> None:
+    def __init__(
+        self, database: Database, registry: Registry, smoothers: Smoothers, groups: Groups, trouble: Trouble
+    ) -> None:
+        self._trouble = trouble
         self._database, self._registry, self._smoothers, self._groups = database, registry, smoothers, groups
         self._news = threading.Condition()
         self._queue: list[Job] = []
@@ -131,7 +134,7 @@ class Writer:
             try:
                 self._place(job, plan)
             except Exception as error:
-                _fail([job], error)
+                self._fail([job], error)
         return plan
 
     def _place(self, job: Job, plan: _Round) -> None:
@@ -144,7 +147,7 @@ class Writer:
             self._hold_up(job, plan)
         elif job.receipt and (rows := receipts.earlier_rows(self._database.writer, job.receipt)) is not None:
             return job.future.set_result(unpack(rows))
-        elif is_free and not _is_costly(job.size, self._registry.find_or_make(job.batch.names)):
+        elif is_free and not _is_costly(job.size, self._streams(job)):
             return self._accept(job, plan.cheap)
         elif is_free:
             _make_room(job, plan)
@@ -156,6 +159,15 @@ class Writer:
         else:
             self._hold_up(job, plan)
         return plan.blocked.update(job.names)
+
+    def _streams(self, write: Write) -> list[Stream]:
+        try:
+            return self._registry.find_or_make(write.batch.names)
+        except NoRoom as refusal:
+            if not write.lenient:
+                raise
+            write.leave_out(refusal.names, str(refusal))
+            return self._registry.find_or_make(write.batch.names)
 
     def _hold_up(self, write: Write, plan: _Round) -> None:
         _make_room(write, plan)
@@ -175,18 +187,18 @@ class Writer:
             smoothed = self._groups.smooth(writes)
         except Exception as error:
             if len(writes) == 1:
-                return _fail(writes, error)
+                return self._fail(writes, error)
             for write in writes:  # so that only the one at fault fails
                 self._write([write])
         else:
-            self._commit([smoothed])
+            self._commit(smoothed)
 
     def _commit(self, groups: list[Smoothed]) -> None:
-        with _failing(write for group in groups for write in group.writes):
+        with self._failing(write for group in groups for write in group.writes):
             self._groups.commit(groups)
 
     def _start(self, task: Task) -> None:
-        with _failing([task]):
+        with self._failing([task]):
             streams = list(filter(None, map(self._registry.find, task.names))) if task.needs_smoothers else []
             absent = [stream for stream in streams if stream not in self._smoothers.held]
             if _is_costly(sum(stream.readings - stream.filed for stream in absent), absent):
@@ -203,17 +215,30 @@ class Writer:
     def _finish(self, finished: dict[Future[Any], Sequence[Job]]) -> None:
         groups = []
         for work, jobs in finished.items():
-            with _failing(jobs):
+            with self._failing(jobs):
                 result = work.result()
                 if isinstance(jobs[0], Task):
                     jobs[0].future.set_result(jobs[0].action())
                 else:
-                    groups.append(result)
+                    groups.extend(result)
         if groups:
             self._commit(groups)
         for work, jobs in finished.items():
             del self._aside[work]
             self.busy.difference_update(jobs[0].names)
+
+    @contextmanager
+    def _failing(self, jobs: Iterable[Job]) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._fail(jobs, error)
+
+    def _fail(self, jobs: Iterable[Job], error: Exception) -> None:
+        refusal = self._trouble.refusal(error)
+        for job in jobs:
+            if not job.future.done():
+                job.future.set_exception(refusal)
 
 
 def _is_costly(readings: int, streams: Sequence[Stream]) -> bool:
@@ -226,20 +251,3 @@ def _make_room(write: Write, plan: _Round) -> None:
     if plan.held_up + write.size > limits.QUEUED_READINGS or len(plan.waiting) >= limits.QUEUED_REQUESTS:
         raise Refusal(429, "these streams are still busy with earlier readings; try again shortly")
     plan.held_up += write.size
-
-
-@contextmanager
-def _failing(jobs: Iterable[Job]) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        _fail(jobs, error)
-
-
-def _fail(jobs: Iterable[Job], error: Exception) -> None:
-    if not isinstance(error, Refusal):
-        log.error("A job failed", exc_info=error)
-        error = Refusal(500, "the service failed at this request; its log has the cause")
-    for job in jobs:
-        if not job.future.done():
-            job.future.set_exception(error)

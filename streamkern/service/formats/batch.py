@@ -32,6 +32,12 @@ class Batch(NamedTuple):
     def size(self) -> int:
         return len(self.times)
 
+    def take(self, which: NDArray[np.bool_]) -> "Batch":
+        kept, codes = np.unique(self.codes[which], return_inverse=True)
+        return Batch(
+            [self.names[code] for code in kept.tolist()], codes, self.times[which], self.values[which]
+        )
+
     @classmethod
     def of_rows(cls, streams: Sequence[str], times: ArrayLike, values: ArrayLike) -> Self:
         """From a stream name for each row."""

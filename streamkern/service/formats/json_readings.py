@@ -2,7 +2,6 @@
 
 import codecs
 import math
-import time as clock
 from typing import Any, NamedTuple
 
 import msgspec
@@ -62,7 +61,7 @@ def decode(body: bytes, unit: int, stream: str | None = None) -> Message:
     if stream is not None:
         for item in items:
             item.stream = item.stream or stream
-    now = clock.time_ns()
+    now = times.arrival()
     try:
         batch, shapes = _gather(items, unit, now)
     except ValueError:

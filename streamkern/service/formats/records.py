@@ -52,6 +52,10 @@ def unpack(data: bytes | bytearray) -> Rows:
     return np.frombuffer(data, ROW)
 
 
+def joined(parts: Iterable[Rows]) -> Rows:
+    return unpack(b"".join(part.tobytes() for part in parts))
+
+
 def take(rows: Rows, which: NDArray[Any]) -> Rows:
     """`rows[which]`, several times faster for moving whole rows and not field after field."""
     taken: Rows = rows.view(_OPAQUE_ROW)[which].view(ROW)

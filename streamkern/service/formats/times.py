@@ -1,5 +1,7 @@
 """Whole columns of times, from what senders write and to what they get back."""
 
+import threading
+import time as clock
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal
@@ -14,6 +16,20 @@ if TYPE_CHECKING:
     Precision = str
 else:
     Precision = Literal[tuple(EPOCH_UNITS)]
+
+
+class _Arrivals:
+    _lock, _latest = threading.Lock(), 0
+
+    def __call__(self) -> int:
+        """Now. Never the same twice, however coarse the clock, or a reading would be taken for a repeat."""
+        with self._lock:
+            now = clock.time_ns()
+            self._latest = self._latest + 1 if 0 <= self._latest - now < 10**6 else now
+            return self._latest
+
+
+arrival = _Arrivals()
 
 
 def column(times: Sequence[Time | None], unit: int, now: int) -> NDArray[np.int64]:

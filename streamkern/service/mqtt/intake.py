@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from streamkern.service import limits
 from streamkern.service.engine.engine import Engine
+from streamkern.service.engine.jobs import Write
 from streamkern.service.formats.batch import Batch
 from streamkern.service.formats.records import OUTLIER, Rows, unpack
 from streamkern.service.limits import Refusal
@@ -59,7 +60,7 @@ class Intake:
     def run(self) -> None:
         self._doubted = dict.fromkeys(self._doubted_at_start(), 0.0)
         while not self._stopping.is_set():
-            with suppress(Refusal):  # only when stopping
+            with suppress(Refusal):  # it is stopping, or a jump could not be believed just now
                 group, session_ends = self._next_group()
                 started = time.monotonic()
                 self._commit(group)
@@ -109,28 +110,28 @@ class Intake:
             [value for delivery in group for value in delivery.values.values()],
         )
         digests = [*self._unsaved, *(delivery.digest for delivery in group if delivery.digest)]
-        try:
-            self._persist(lambda: self._watch(batch, self._engine.write(batch, None, digests).result()))
-            self._unsaved.clear()
-            self._count("stored", len(group))
-        except Refusal as refusal:
-            if refusal.passing:
-                raise
-            if len(group) == 1:
-                self._count("refused")
-                log.warning("Refused an MQTT message: %s", refusal)
-                return
-            for delivery in group:  # so that only the one at fault is refused
-                self._store([delivery])
+        messages = [len(delivery.values) for delivery in group]
+
+        def attempt() -> None:
+            write = Write(batch, None, digests, messages, lenient=True)
+            rows = self._engine.writer.submit(write).result()
+            self._watch(write.batch, rows)
+            if write.left_out:
+                log.warning("Refused readings from MQTT: %s", write.left_out[0])
+            self._count("refused", refused := write.messages.count(0))
+            self._count("stored", len(group) - refused)
+
+        self._persist(attempt)
+        self._unsaved.clear()
 
     def _persist(self, attempt: Callable[[], object]) -> None:
-        """Wait out a full disk or an overload. Meanwhile the broker keeps what is unacknowledged."""
+        """Wait out whatever goes wrong. Meanwhile the broker keeps what is unacknowledged."""
         while True:
             try:
                 attempt()
                 return
-            except Refusal as refusal:
-                if not refusal.passing or self._stopping.wait(0.5):
+            except Refusal:
+                if self._stopping.wait(0.5):
                     raise
 
     def _watch(self, batch: Batch, rows: Rows) -> None:

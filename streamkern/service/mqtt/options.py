@@ -11,8 +11,11 @@ from paho.mqtt.client import topic_matches_sub
 
 PORTS = {"mqtt": 1883, "tcp": 1883, "mqtts": 8883, "ssl": 8883}
 _FILTER = re.compile(r"((\+|[^+#/]*)/)*(\+|#|[^+#/]*)")
-_SHARED = re.compile(r"^\$share/[^/]+/")
-_DISCOVERY = re.compile(r"homeassistant/.*/config|tasmota/discovery/.*|zigbee2mqtt/bridge/.*")
+_SHARED = re.compile(r"^\$share/[^/]+/|^\$queue/")
+# Discovery; and our own sensors, as Home Assistant's statestream sends them back.
+_NOT_READINGS = re.compile(
+    r"homeassistant/.*/config|tasmota/discovery/.*|zigbee2mqtt/bridge/.*|.*/sensor/([^/]*_)?streamkern_.*"
+)
 
 
 @dataclass(frozen=True)
@@ -24,12 +27,16 @@ class MqttOptions:
     ha_discovery: bool = False
     password: str | None = field(default=None, repr=False)  # used if the URL has none
     ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
 
     def __post_init__(self) -> None:
         if self._parts.scheme not in PORTS or not self.host or not self.port:
             raise ValueError("--mqtt takes mqtt://[user[:password]@]host[:port], or mqtts:// for TLS")
-        if self.ca_file and not self.is_tls:
-            raise ValueError("--mqtt-ca needs an mqtts:// URL")
+        if (self.ca_file or self.cert_file) and not self.is_tls:
+            raise ValueError("--mqtt-ca and --mqtt-cert need an mqtts:// URL")
+        if self.key_file and not self.cert_file:
+            raise ValueError("--mqtt-key needs --mqtt-cert")
         if not self.prefix or self.prefix.endswith("/") or re.search(r"[+#]|^\$", self.prefix):
             raise ValueError(f"--prefix must be a topic without wildcards or a final /, not {self.prefix!r}")
         for topic in self.topics:
@@ -48,6 +55,11 @@ class MqttOptions:
             return self._parts.port or PORTS[self._parts.scheme]
         except ValueError:  # its message would quote a password that holds a slash
             return 0
+
+    @property
+    def health_prefix(self) -> str:
+        """Beside the prefix, under which every topic holds estimates."""
+        return f"{self.prefix}-health"
 
     @property
     def is_tls(self) -> bool:
@@ -76,12 +88,12 @@ class MqttOptions:
 
     def wants(self, topic: str) -> bool:
         """Whether a topic brings readings. The subscriptions may be wider, or those of an earlier run."""
-        if self._is_own(topic) or _DISCOVERY.fullmatch(topic):
+        if self._is_own(topic) or _NOT_READINGS.fullmatch(topic):
             return False
         return any(topic_matches_sub(_SHARED.sub("", wanted), topic) for wanted in self.topics)
 
     def _is_own(self, topic: str) -> bool:
-        return topic.startswith(f"{self.prefix}/")
+        return topic.startswith((f"{self.prefix}/", f"{self.health_prefix}/"))
 
     @property
     def _parts(self) -> SplitResult:

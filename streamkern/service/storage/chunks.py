@@ -7,7 +7,7 @@ however long the history is.
 
 import heapq
 import sqlite3
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -90,6 +90,31 @@ def ends(db: sqlite3.Connection, stream: int) -> list[int]:
     query = "SELECT {} FROM chunks WHERE stream = ? AND reach = ? ORDER BY oldest {} LIMIT 1"
     queries = (query.format("oldest", "ASC"), query.format("newest", "DESC"))
     return [time for sql in queries for reach in REACHES for (time,) in db.execute(sql, (stream, reach))]
+
+
+def from_number(db: sqlite3.Connection, stream: int, first: int, filed: int) -> Iterator[Rows]:
+    """The rows from the stream's reading number `first` and before `filed`, in order of arrival."""
+    query = """
+        SELECT oldest, newest, start, id, layout, x'' FROM chunks
+        WHERE stream = ? AND start > ? AND start < ? ORDER BY start
+    """
+    for chunk in map(StoredChunk._make, db.execute(query, (stream, first - MOST_ROWS, filed)).fetchall()):
+        yield chunk.rows(db)[max(first - chunk.start, 0) :]
+
+
+def sizes(db: sqlite3.Connection, stream: int) -> list[tuple[int, int]]:
+    """The oldest time of each chunk, in order, and about how many rows it has."""
+    query = "SELECT oldest, length(rows) / ? FROM chunks WHERE stream = ? ORDER BY oldest"
+    return db.execute(query, (ROW.itemsize, stream)).fetchall()
+
+
+def rows_before(db: sqlite3.Connection, time: int) -> int:
+    """About how many rows, of all streams, lie in chunks that start before a time."""
+    query = f"""
+        SELECT total(length(rows)) FROM streams CROSS JOIN chunks
+        WHERE stream = streams.id AND {_ANY_REACH} AND oldest < ?
+    """
+    return int(db.execute(query, [time]).fetchone()[0]) // ROW.itemsize
 
 
 def revise_last(db: sqlite3.Connection, stream: int, filed: int, row: Rows) -> None:

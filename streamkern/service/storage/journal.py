@@ -9,16 +9,16 @@ import numpy as np
 from streamkern.service.formats.records import ROW, split_by_code, take, unpack
 from streamkern.service.storage.row_layouts import PRESENT, as_present
 
-_INTEGER = np.dtype("<u4")
+ID = np.dtype("<u4")  # of a stream; also a count of its rows
 
 
 def append(db: sqlite3.Connection, arrived: float, streams: Sequence[int], rows: Sequence[bytes]) -> int:
     """Write the packed rows of each stream. Returns the entry's number."""
-    counts = np.fromiter(map(len, rows), _INTEGER, len(rows)) // ROW.itemsize
+    counts = np.fromiter(map(len, rows), ID, len(rows)) // ROW.itemsize
     entry = (
         arrived,
-        np.array(streams, _INTEGER).tobytes(),
-        counts.astype(_INTEGER).tobytes(),
+        np.array(streams, ID).tobytes(),
+        counts.astype(ID).tobytes(),
         b"".join(rows),
         PRESENT,
     )
@@ -42,14 +42,26 @@ def drop_some(db: sqlite3.Connection, before: int) -> bool:
     return bool(found)
 
 
+def strike_out(db: sqlite3.Connection, entry: int, stream: int) -> None:
+    """Take a deleted stream's rows out of an entry."""
+    query = "SELECT streams, counts, layout, rows FROM journal WHERE entry = ?"
+    for streams, counts, layout, data in db.execute(query, [entry]).fetchall():
+        ids, sizes = np.frombuffer(streams, ID), np.frombuffer(counts, ID)
+        rows = take(unpack(as_present(db, layout, data)), np.repeat(kept := ids != stream, sizes))
+        db.execute(
+            "UPDATE journal SET streams = ?, counts = ?, rows = ?, layout = ? WHERE entry = ?",
+            (ids[kept].tobytes(), sizes[kept].tobytes(), rows.tobytes(), PRESENT, entry),
+        )
+
+
 def unfiled(db: sqlite3.Connection) -> Iterator[tuple[str, bytes, float]]:
     """Each stream that has rows in the journal alone: its name, those rows, and when the last arrived."""
     entries = db.execute("SELECT entry, arrived, streams, counts, rows, layout FROM journal").fetchall()
     if not entries:
         return
     numbers, arrivals, *blobs, layouts = zip(*entries, strict=True)
-    entry_of_run = np.repeat(np.arange(len(entries)), [len(ids) // _INTEGER.itemsize for ids in blobs[0]])
-    run_ids, run_counts = (np.frombuffer(b"".join(blob), _INTEGER) for blob in blobs[:2])
+    entry_of_run = np.repeat(np.arange(len(entries)), [len(ids) // ID.itemsize for ids in blobs[0]])
+    run_ids, run_counts = (np.frombuffer(b"".join(blob), ID) for blob in blobs[:2])
     rows = unpack(b"".join(map(partial(as_present, db), layouts, blobs[2])))
     del entries, blobs
 

@@ -4,8 +4,14 @@ import sqlite3
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from streamkern.declarations.checks import quoted
+from streamkern.declarations.estimates import NUMBERS
+from streamkern.service.formats.records import unpack
 from streamkern.service.limits import Refusal
+from streamkern.service.storage.journal import ID
 from streamkern.service.storage.row_layouts import PRESENT, as_present
 
 KEEP_SECONDS = 24 * 3600
@@ -28,10 +34,21 @@ def earlier_rows(db: sqlite3.Connection, receipt: Receipt) -> bytes | None:
     return as_present(db, *found[1:])
 
 
-def keep(db: sqlite3.Connection, receipt: Receipt, now: float, rows: bytes) -> None:
-    db.execute(
-        "INSERT INTO receipts VALUES (NULL, ?, ?, ?, ?, ?)", (receipt.key, now, receipt.digest, rows, PRESENT)
-    )
+def keep(db: sqlite3.Connection, receipt: Receipt, now: float, rows: bytes, streams: ArrayLike) -> None:
+    entry = receipt.key, now, receipt.digest, rows, PRESENT, np.asarray(streams, ID).tobytes()
+    db.execute("INSERT INTO receipts VALUES (NULL, ?, ?, ?, ?, ?, ?)", entry)
+
+
+def strike_out(db: sqlite3.Connection, receipt: int, stream: int) -> None:
+    """Take a deleted stream's numbers out of a reply."""
+    query = "SELECT layout, rows, streams FROM receipts WHERE id = ?"
+    for layout, data, streams in db.execute(query, [receipt]).fetchall():
+        rows = unpack(bytearray(as_present(db, layout, data)))
+        for name in NUMBERS:
+            rows[name][np.frombuffer(streams, ID) == stream] = np.nan
+        db.execute(
+            "UPDATE receipts SET rows = ?, layout = ? WHERE id = ?", (rows.tobytes(), PRESENT, receipt)
+        )
 
 
 def drop_some(db: sqlite3.Connection, now: float) -> bool:
@@ -54,6 +71,7 @@ def forget_deliveries(db: sqlite3.Connection) -> None:
 
 
 def keep_subscriptions(db: sqlite3.Connection, topics: Sequence[str]) -> list[str]:
-    """Returns the others that were ever kept."""
+    """Returns those that were kept before."""
+    earlier = [topic for (topic,) in db.execute("SELECT topic FROM subscriptions")]
     db.executemany("INSERT OR IGNORE INTO subscriptions VALUES (?)", zip(topics))
-    return [topic for (topic,) in db.execute("SELECT topic FROM subscriptions") if topic not in topics]
+    return earlier

@@ -6,13 +6,15 @@ CREATE TABLE layouts (id INTEGER PRIMARY KEY, layout TEXT NOT NULL);
 CREATE TABLE streams (
     id       INTEGER PRIMARY KEY AUTOINCREMENT,  -- never reused, since the journal may still hold an old one
     name     TEXT NOT NULL UNIQUE,
-    settings TEXT NOT NULL,                      -- JSON
-    chosen   INTEGER NOT NULL DEFAULT 0,         -- whether the settings are its own, and not the defaults
+    settings TEXT NOT NULL,                      -- JSON: all those of its smoother
     filed    INTEGER NOT NULL DEFAULT 0,         -- readings that have moved to chunks
     filed_to INTEGER NOT NULL DEFAULT 0,         -- the last journal entry among them
     latest   BLOB NOT NULL DEFAULT x'',          -- the last row among them
     arrived  REAL NOT NULL DEFAULT 0,            -- when that row came, in seconds
-    layout   INTEGER NOT NULL DEFAULT 1
+    layout   INTEGER NOT NULL DEFAULT 1,
+    own      TEXT NOT NULL DEFAULT '{}',         -- JSON: the settings that a PUT gave it
+    newest   INTEGER,                            -- no filed row has a later time
+    vitals   BLOB NOT NULL DEFAULT x''           -- JSON: its kind, noise, health and pace after the filed rows
 );
 
 -- A stream's smoother as it was after its filed readings.
@@ -53,7 +55,8 @@ CREATE TABLE receipts (
     made   REAL NOT NULL,
     digest BLOB NOT NULL,
     rows   BLOB NOT NULL,
-    layout INTEGER NOT NULL DEFAULT 1
+    layout INTEGER NOT NULL DEFAULT 1,
+    streams BLOB NOT NULL DEFAULT x''  -- the id of each row's, so that a deleted one can be struck out
 );
 
 -- Digests of the MQTT messages committed last.

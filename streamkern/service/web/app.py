@@ -1,5 +1,6 @@
 """The web application: the guard in front, then the routes."""
 
+import sqlite3
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -15,9 +16,10 @@ from streamkern.service.web.influx import influx_routes
 from streamkern.service.web.live import live_route
 from streamkern.service.web.monitoring import monitoring_routes
 from streamkern.service.web.page import dashboard
-from streamkern.service.web.queries import estimate_routes, stream_routes
+from streamkern.service.web.queries import estimate_routes
 from streamkern.service.web.relay import Relay
-from streamkern.service.web.writes import INFLUX_1, INFLUX_2, Writes
+from streamkern.service.web.streams import stream_routes
+from streamkern.service.web.writes import INFLUX, Writes
 
 _DESCRIPTION = """Smooths sensor data as it arrives.
 
@@ -42,18 +44,16 @@ class App:
             generate_unique_id_function=lambda route: route.name,
             exception_handlers={
                 Refusal: self._refuse,
+                sqlite3.Error: self._refuse,
                 RequestValidationError: self._refuse_parameters,
                 WebSocketRequestValidationError: self._refuse_parameters,
             },
         )
         api.post("/v1/readings", **schema.readings_route())(self._writes.post_readings)
-        for path, problem, version in [
-            (INFLUX_2, schema.Influx2Problem, 2),
-            (INFLUX_1, schema.Influx1Problem, 1),
-        ]:
-            api.post(path, name=f"write_influx_{version}", **schema.lines_route(problem))(
-                self._writes.write_lines
-            )
+        for path, version in INFLUX.items():
+            problem = schema.Influx2Problem if version.number == 2 else schema.Influx1Problem
+            described = schema.lines_route(problem, version.units, version.precision)
+            api.post(path, name=f"write_influx_{version.number}", **described)(self._writes.write_lines)
         api.get("/", name="dashboard", response_class=HTMLResponse)(lambda: dashboard())
         api.include_router(estimate_routes(engine))
         api.include_router(stream_routes(engine, bodies))
@@ -79,8 +79,8 @@ class App:
         refusals.note(self._engine, scope, refusal)
         return refusals.response(scope, refusal)
 
-    async def _refuse(self, request: Request, refusal: Refusal) -> Response:
-        return self._refusal(request.scope, refusal)
+    async def _refuse(self, request: Request, error: Exception) -> Response:
+        return self._refusal(request.scope, self._engine.trouble.refusal(error))
 
     async def _refuse_parameters(self, request: Request, error: RequestValidationError) -> Response:
         reason = "; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors())
@@ -89,4 +89,6 @@ class App:
 
 class _Api(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        return {**super().openapi(), "components": schema.components(), "security": [{"token": []}, {}]}
+        if self.openapi_schema is None:
+            super().openapi().update(components=schema.components(), security=[{"token": []}, {}])
+        return super().openapi()

@@ -1,6 +1,7 @@
 """Request bodies, within limits of size, time and memory; and JSON replies."""
 
 import asyncio
+import codecs
 import gzip
 import time
 import zlib
@@ -17,6 +18,7 @@ from streamkern.service import limits
 from streamkern.service.limits import MIB, Refusal
 
 T = TypeVar("T")
+_Value = float | int | str | bool | None
 
 LARGE = MIB // 8  # work on more bytes than this leaves the event loop
 _TOO_LARGE = f"a body may be {limits.BODY_BYTES // MIB} MiB, also once unpacked; send less at a time"
@@ -75,6 +77,13 @@ class Bodies:
             except TimeoutError:
                 break
         raise Refusal(408, f"the body was cut off, or took over {limits.BODY_SECONDS} seconds")
+
+
+def settings_in(body: bytes) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8), type=dict[str, _Value | list[_Value]])
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise Refusal(400, f"expected a JSON object of settings: {error}") from None
 
 
 def _unpacked(body: bytes) -> bytes:

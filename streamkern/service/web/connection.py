@@ -1,6 +1,8 @@
-"""An HTTP connection whose headers are bounded. uvicorn's own holds any amount, before the token is seen."""
+"""An HTTP connection with limits. uvicorn's own holds any amount of headers, and waits for them for ever."""
 
 import asyncio
+import math
+import time
 from typing import Any, cast
 
 import httptools
@@ -16,12 +18,20 @@ _REFUSAL = (
 
 
 class _Meter:
-    """Is told by a parser where headers end."""
+    """Is told by a parser where the parts of a request end."""
 
     held = 0  # bytes received since the parser last handed anything on
+    deadline = math.inf  # for the part that is on its way
+
+    def on_message_begin(self) -> None:
+        if self.deadline == math.inf:
+            self.deadline = time.monotonic() + limits.HEADER_SECONDS
 
     def on_headers_complete(self) -> None:
-        self.held = 0
+        self.held, self.deadline = 0, time.monotonic() + limits.BODY_SECONDS + limits.HEADER_SECONDS
+
+    def on_message_complete(self) -> None:
+        self.deadline = math.inf
 
     def on_body(self, _: bytes) -> None:
         self.held = 0
@@ -38,8 +48,20 @@ class Connection(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
         self._inner.connection_made(transport)
+        self._meter.deadline = time.monotonic() + limits.HEADER_SECONDS
+        self._watch()
+
+    def _watch(self) -> None:
+        """One timer for the connection costs less than one for each request."""
+        if self._transport.is_closing() or self._transport.get_protocol() is not self:
+            return
+        if (left := self._meter.deadline - time.monotonic()) <= 0:
+            self._transport.abort()
+        else:
+            asyncio.get_running_loop().call_later(min(left, limits.HEADER_SECONDS), self._watch)
 
     def data_received(self, data: bytes) -> None:
+        self._meter.on_message_begin()  # even an empty line stops uvicorn's own timer
         self._inner.data_received(data)
         self._meter.held += len(data)
         try:  # noqa: SIM105 - `suppress` would cost as much as the parsing

@@ -7,16 +7,19 @@ from functools import partial
 from typing import Annotated
 
 import msgspec
+import numpy as np
 from fastapi import APIRouter, Query, WebSocket, WebSocketDisconnect
 
 from streamkern.declarations.times import EPOCH_UNITS
 from streamkern.service.engine.engine import Engine
 from streamkern.service.engine.hub import Subscription
+from streamkern.service.engine.jobs import Write
 from streamkern.service.formats import json_readings
 from streamkern.service.formats.batch import Batch
-from streamkern.service.formats.records import Rows, records_of, split_by_code
+from streamkern.service.formats.records import Rows, records_of, split_by_code, take
 from streamkern.service.formats.times import Precision
 from streamkern.service.limits import Refusal
+from streamkern.service.web import parameters
 from streamkern.service.web.bodies import LARGE, Bodies
 from streamkern.service.web.refusals import note
 from streamkern.service.web.relay import Relay
@@ -38,6 +41,9 @@ def live_route(engine: Engine, relay: Relay, bodies: Bodies) -> APIRouter:
         precision: Precision = "s",
         batch: bool = False,
     ) -> None:
+        parameters.check(
+            socket.query_params, {"stream": True} | dict.fromkeys(["precision", "batch", "token"], False)
+        )
         news = asyncio.Event()
         wake = partial(asyncio.get_running_loop().call_soon_threadsafe, news.set)
         with engine.hub.subscribe(list(filter(None, stream or ())) or None, wake) as subscription:
@@ -61,7 +67,7 @@ class _Session:
     ) -> None:
         self._engine, self._relay, self._bodies, self._socket = engine, relay, bodies, socket
         self._subscription, self._news = subscription, news
-        self._unanswered: asyncio.Queue[tuple[Batch, asyncio.Future[Rows]]] = asyncio.Queue(
+        self._unanswered: asyncio.Queue[tuple[Write, asyncio.Future[Rows]]] = asyncio.Queue(
             UNANSWERED_MESSAGES
         )
         self._uncommitted = 0
@@ -89,22 +95,21 @@ class _Session:
             body = frame.get("bytes") or (frame.get("text") or "").encode()
             decode = partial(json_readings.decode, body, unit, only)
             try:
-                batch = (decode() if len(body) < LARGE else await self._bodies.aside(decode)).batch
-                future = self._relay.write(batch)
+                write = Write((decode() if len(body) < LARGE else await self._bodies.aside(decode)).batch)
+                future = self._relay.write(write)
             except Refusal as refusal:
-                batch, future = Batch.of_rows([], [], []), asyncio.Future()
+                write, future = Write(Batch.of_rows([], [], [])), asyncio.Future()
                 future.set_exception(refusal)
-            self._uncommitted += batch.size
-            await self._unanswered.put((batch, future))
+            self._uncommitted += write.size
+            await self._unanswered.put((write, future))
             while self._uncommitted + self._subscription.owed > UNANSWERED_READINGS:
                 self._progress.clear()
                 await self._progress.wait()
 
     async def _answer(self) -> None:
-        """The sender gets its refusals, and the estimates of the streams that it does not follow."""
-        followed = self._subscription.names
+        """The sender gets its refusals, and those of its estimates that it would not get as a reader."""
         for number in itertools.count(1):
-            batch, future = await self._unanswered.get()
+            write, future = await self._unanswered.get()
             try:
                 rows = await future
             except Refusal as refusal:
@@ -112,11 +117,19 @@ class _Session:
                 # Estimates may overtake it, so its place does not tell which message it is for.
                 await self._say({"error": str(refusal), "code": refusal.status, "message": number})
             else:
-                if followed is not None and not followed.issuperset(batch.names):
-                    pieces = zip(batch.names, split_by_code(rows, batch.codes, len(batch.names)), strict=True)
-                    self._subscription.offer([piece for piece in pieces if piece[0] not in followed])
-            self._uncommitted -= batch.size
+                self._offer_unpublished(write, rows)
+            self._uncommitted -= write.size
             self._progress.set()
+
+    def _offer_unpublished(self, write: Write, rows: Rows) -> None:
+        """Those of streams that it does not follow, and of readings that had come before."""
+        batch, followed, owed = write.batch, self._subscription.names, write.repeated
+        if followed is not None and not followed.issuperset(batch.names):
+            unfollowed = np.array([name not in followed for name in batch.names])[batch.codes]
+            owed = unfollowed if owed is None else unfollowed | owed
+        if owed is not None:
+            pieces = split_by_code(take(rows, owed), batch.codes[owed], len(batch.names))
+            self._subscription.offer([piece for piece in zip(batch.names, pieces, strict=True) if piece[1]])
 
     async def _send(self, as_lists: bool) -> None:
         while await self._news.wait():

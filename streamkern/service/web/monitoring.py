@@ -1,5 +1,6 @@
-"""Health and Prometheus metrics."""
+"""The service's health, and Prometheus metrics."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
@@ -9,13 +10,19 @@ from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from streamkern.declarations.estimates import COMPUTED
 from streamkern.service.engine.engine import Engine
+from streamkern.service.engine.health import HEALTHS
 from streamkern.service.formats.records import unpack
 from streamkern.service.limits import Refusal
 from streamkern.service.web.bodies import JSON
 from streamkern.service.web.schema import OPEN, Health, replies
 
-STREAMS_SHOWN = 1000
+STREAMS_SHOWN = 5000  # by name; and the health of as many others that are unwell
+
+
+def _family(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"streamkern_{name}", meaning, labels=labels)
 
 
 class _Gauges(Collector):
@@ -32,15 +39,35 @@ class _Gauges(Collector):
             ("database_bytes", "Size of the database file.", engine.database.path.stat().st_size),
         ]:
             yield GaugeMetricFamily(f"streamkern_{name}", meaning, value)
-        smooth = GaugeMetricFamily("streamkern_smooth", "The latest estimate.", labels=["stream"])
-        arrived = GaugeMetricFamily(
-            "streamkern_arrival_timestamp_seconds", "When the latest reading came.", labels=["stream"]
-        )
-        for stream in islice(engine.registry.each(), STREAMS_SHOWN):
+        try:
+            yield from [*self._estimates(), *self._healths()]
+        except Exception as error:  # the service's own figures are needed most when the database fails
+            engine.trouble.refusal(error)
+
+    def _estimates(self) -> list[GaugeMetricFamily]:
+        fields = {name: _family(name, f"The latest estimate's {name}.", "stream") for name in COMPUTED}
+        arrived = _family("arrival_timestamp_seconds", "When the latest reading came.", "stream")
+        for stream in islice(self._engine.registry.each(), STREAMS_SHOWN):
             if stream.readings:
-                smooth.add_metric([stream.name], float(unpack(stream.latest)["smooth"][0]))
+                latest = unpack(stream.latest)[0]
+                for name, family in fields.items():
+                    family.add_metric([stream.name], float(latest[name]))
                 arrived.add_metric([stream.name], stream.arrived)
-        yield from (smooth, arrived)
+        return [*fields.values(), arrived]
+
+    def _healths(self) -> list[GaugeMetricFamily]:
+        survey = self._engine.health.survey()
+        counted = _family("streams_by_health", "Streams with each health.", "health")
+        counts = Counter(one.health for one in survey)
+        for health in HEALTHS:
+            counted.add_metric([health], counts[health])
+        healths = _family("health", "1, with the stream's present health.", "stream", "health")
+        about = _family("stream_info", "1, with the stream's kind and unit.", "stream", "kind", "unit")
+        unwell = (one for one in survey[STREAMS_SHOWN:] if one.health != "ok")
+        for one in [*survey[:STREAMS_SHOWN], *islice(unwell, STREAMS_SHOWN)]:
+            healths.add_metric([one.name, one.health], 1)
+            about.add_metric([one.name, one.vitals.kind, one.unit or ""], 1)
+        return [counted, healths, about]
 
 
 def monitoring_routes(engine: Engine) -> APIRouter:
@@ -51,7 +78,7 @@ def monitoring_routes(engine: Engine) -> APIRouter:
     @router.head("/healthz", include_in_schema=False)
     async def health() -> Response:
         """503 while readings cannot be stored."""
-        if trouble := engine.trouble():
+        if trouble := engine.trouble.reason():
             raise Refusal(503, trouble)
         return JSON(Health())
 

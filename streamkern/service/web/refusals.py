@@ -9,7 +9,7 @@ from streamkern.service.limits import Refusal
 from streamkern.service.log import log
 from streamkern.service.web.bodies import JSON
 from streamkern.service.web.schema import Influx1Problem, Influx2Problem, Problem
-from streamkern.service.web.writes import INFLUX_1, INFLUX_2
+from streamkern.service.web.writes import INFLUX
 
 _INFLUX_CODES = {
     401: "unauthorized",
@@ -19,7 +19,6 @@ _INFLUX_CODES = {
     415: "unsupported media type",
     422: "unprocessable entity",
     429: "too many requests",
-    500: "internal error",
     503: "unavailable",
 }
 
@@ -38,11 +37,13 @@ def response(scope: Scope, refusal: Refusal) -> Response:
     if refusal.status == 401:
         headers["WWW-Authenticate"] = "Bearer"
     problem: object = Problem(str(refusal))
-    if scope["path"] == INFLUX_1:
+    status, version = refusal.status, INFLUX.get(scope["path"])
+    if version and version.number == 2:
+        problem = Influx2Problem(_INFLUX_CODES.get(status, "invalid"), str(refusal))
+    elif version:
         problem, headers["X-Influxdb-Error"] = Influx1Problem(str(refusal)), _line(refusal)
-    elif scope["path"] == INFLUX_2:
-        problem = Influx2Problem(_INFLUX_CODES.get(refusal.status, "invalid"), str(refusal))
-    return JSON(problem, refusal.status, headers)
+        status = 503 if refusal.passing else status  # Telegraf drops its readings at any 4xx here
+    return JSON(problem, status, headers)
 
 
 def _line(refusal: Refusal) -> str:

@@ -10,9 +10,7 @@ from functools import partial
 
 from streamkern.service.engine.engine import Engine
 from streamkern.service.engine.jobs import Write
-from streamkern.service.formats.batch import Batch
 from streamkern.service.formats.records import Rows
-from streamkern.service.storage.receipts import Receipt
 
 WORTH_WAKING = 100  # readings
 
@@ -23,9 +21,9 @@ class Relay:
         self._finished: deque[tuple[asyncio.Future[Rows], Future[Rows]]] = deque()
         self._going = self._coming = False
 
-    def write(self, batch: Batch, receipt: Receipt | None = None) -> asyncio.Future[Rows]:
+    def write(self, write: Write) -> asyncio.Future[Rows]:
         loop = asyncio.get_running_loop()
-        future = self._writer.submit(Write(batch, receipt), wake=batch.size >= WORTH_WAKING)
+        future = self._writer.submit(write, wake=write.size >= WORTH_WAKING)
         if not self._going:
             self._going = True
             loop.call_soon(self._wake_writer)  # after the other requests that are ready now

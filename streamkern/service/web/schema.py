@@ -1,5 +1,6 @@
 """The bodies of replies, and the OpenAPI description, which is made from the types in use."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, cast
 
 import msgspec
@@ -7,7 +8,6 @@ import msgspec
 from streamkern.declarations.settings import SETTINGS, Setting
 from streamkern.declarations.times import EPOCH_UNITS
 from streamkern.service import limits
-from streamkern.service.formats import line_protocol
 from streamkern.service.formats.json_readings import Reading
 from streamkern.service.formats.records import Columns, Record
 
@@ -23,7 +23,10 @@ def _setting_type(setting: Setting) -> Any:
 
 StreamSettings = msgspec.defstruct(
     "StreamSettings",
-    [(name, _setting_type(setting), setting.default) for name, setting in SETTINGS.items()],
+    [
+        *((name, _setting_type(one), one.default) for name, one in SETTINGS.items()),
+        ("unit", str | None, None),
+    ],
     namespace={
         "__doc__": 'A duration is seconds, or text such as "5min". What is null is learnt, or is as usual.'
     },
@@ -32,13 +35,16 @@ StreamSettings = msgspec.defstruct(
 
 
 class StreamInfo(msgspec.Struct):
-    """`age` is the seconds since the latest reading arrived."""
+    """`age` is the seconds since the latest reading arrived. `own` are the settings that a PUT gave."""
 
     name: str
     readings: int
     latest: Record | None
     age: float | None
+    health: str
+    unit: str | None
     settings: dict[str, Any]
+    own: dict[str, Any]
 
 
 class Description(msgspec.Struct):
@@ -49,6 +55,7 @@ class Description(msgspec.Struct):
     usual_gap: float | None
     periods: list[float]
     health: str
+    unit: str | None
 
 
 class StreamPage(msgspec.Struct):
@@ -137,12 +144,12 @@ def readings_route() -> dict[str, Any]:
     }
 
 
-def lines_route(problem: type) -> dict[str, Any]:
+def lines_route(problem: type, units: Iterable[str], default: str) -> dict[str, Any]:
     return {
         "status_code": 204,
         "responses": replies(problem=problem),
         "openapi_extra": {
-            "parameters": [_query("precision", enum=list(line_protocol.UNITS), default="ns"), _KEY],
+            "parameters": [_query("precision", enum=list(units), default=default), _KEY],
             "requestBody": {"content": {"text/plain": {"schema": {"type": "string"}}}},
         },
     }
