@@ -26,7 +26,7 @@ def test_the_curl_examples(serve, tmp_path):
         r"^curl .*", (page("service") + page("health") + page("export")).replace("\\\n", ""), re.M
     )
     for example in examples:
-        arguments = shlex.split(example.replace("localhost:8000", server.url))
+        arguments = shlex.split(example.replace("localhost:8000", server.url), comments=True)
         subprocess.run(
             [*arguments, "--fail", "--noproxy", "*"], check=True, capture_output=True, cwd=tmp_path
         )
