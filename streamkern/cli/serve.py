@@ -42,7 +42,7 @@ data_option = click.option(
 @click.option(
     "--max-streams", type=click.IntRange(1), metavar="N", help="Refuse to make more streams than this."
 )
-@click.option("--sample", is_flag=True, help="Play a real pipeline's flow log into the service.")
+@click.option("--sample", is_flag=True, help="Play a real flow log and some simulated sensors into it.")
 @click.option("--tls-cert", type=_FILE, help="Serve HTTPS with this PEM certificate chain.")
 @click.option("--tls-key", type=_FILE, help="Its private key, if that is another file.")
 @click.option(
@@ -60,9 +60,7 @@ data_option = click.option(
 @click.option("--mqtt-cert", "cert_file", type=_FILE, help="Show the broker this PEM client certificate.")
 @click.option("--mqtt-key", "key_file", type=_FILE, help="Its private key, if that is another file.")
 @smoothing_options
-def serve(
-    smoothing: SmoothingOptions, retain: str | None, sample: bool, url: str | None, **given: Any
-) -> None:
+def serve(smoothing: SmoothingOptions, retain: str | None, url: str | None, **given: Any) -> None:
     """Smooth live sensors, keep the results, and show them on a dashboard.
 
     Readings come by HTTP, WebSocket, InfluxDB line protocol or MQTT. The smoothing options are the defaults
@@ -90,15 +88,6 @@ def serve(
         mqtt=None
         if url is None
         else MqttOptions(url, password=os.environ.get("STREAMKERN_MQTT_PASSWORD"), **mqtt),
-        sample=_sample() if sample else None,
         **given,
     )
     server.serve(options)
-
-
-def _sample() -> tuple[str, list[float]]:
-    import numpy as np
-
-    from streamkern.logs.replay.plan import sample_log
-
-    return "sample/water-flow", np.loadtxt(sample_log(), delimiter=",", skiprows=1, usecols=1).tolist()

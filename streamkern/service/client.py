@@ -39,7 +39,7 @@ class Client:
         self._target = f"{root}/v1/readings?quiet=true&precision=ns"
         self._headers = {"Content-Type": "application/json"}
         if token := token or os.environ.get("STREAMKERN_TOKEN", "").strip():
-            self._headers["Authorization"] = f"Bearer {token}"
+            self._headers["Authorization"] = f"Bearer {token}".encode().decode("latin-1")  # as UTF-8
         self._patience = patience
         self._answered = False
 

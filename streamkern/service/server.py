@@ -4,7 +4,7 @@ import gc
 import signal
 import socket
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,7 +17,6 @@ from streamkern.service.engine.templates import Defaults
 from streamkern.service.log import log, log_to_stderr
 from streamkern.service.mqtt.bridge import Bridge
 from streamkern.service.mqtt.options import MqttOptions
-from streamkern.service.sample import feeding
 from streamkern.service.web.app import App
 from streamkern.service.web.connection import Connection
 from streamkern.service.web.guard import is_loopback
@@ -36,7 +35,7 @@ class ServerOptions:
     tls_cert: Path | None = None
     tls_key: Path | None = None
     mqtt: MqttOptions | None = None
-    sample: tuple[str, Sequence[float]] | None = None  # a stream's name, and values to play into it
+    sample: bool = False
 
 
 def serve(options: ServerOptions) -> None:
@@ -51,9 +50,13 @@ def serve(options: ServerOptions) -> None:
     if sys.platform != "win32":
         signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there are settings to change
     with ExitStack() as running, suppress(KeyboardInterrupt):
-        defaults = Defaults(options.config())
         engine = running.enter_context(
-            Engine(options.data, defaults, retain=options.retain, max_streams=options.max_streams)
+            Engine(
+                options.data,
+                Defaults(options.config()),
+                retain=options.retain,
+                max_streams=options.max_streams,
+            )
         )
         if sys.platform != "win32":
             signal.signal(signal.SIGHUP, lambda *_: engine.changes.follow(lambda: Defaults(options.config())))
@@ -63,7 +66,9 @@ def serve(options: ServerOptions) -> None:
         if options.mqtt:
             running.enter_context(Bridge(engine, options.mqtt).running())
         if options.sample:
-            running.enter_context(feeding(engine, *options.sample))
+            from streamkern.service.sample import feeding
+
+            running.enter_context(feeding(engine))
         sys.setswitchinterval(0.001)  # so that a busy thread keeps a request waiting less
         gc.freeze()  # Numba alone leaves so many objects that a full collection would stall requests
         host = f"[{options.host}]" if ":" in options.host else options.host

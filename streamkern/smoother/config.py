@@ -57,8 +57,9 @@ class Config:
         """What the tables say of a stream, its unit included."""
         return {key: value for n in self.matching(*names) for key, value in self.tables[n].values.items()}
 
-    def sources(self, name: str) -> dict[str, str]:
-        return {key: self.tables[n].source for n in self.matching(name) for key in self.tables[n].values}
+    def sources(self, name: str) -> dict[str, Table]:
+        """The table that wins, for each key that any gives."""
+        return {key: self.tables[n] for n in self.matching(name) for key in self.tables[n].values}
 
     def settings(self, *names: str) -> Settings:
         """With no name, those that hold for every stream."""
@@ -110,13 +111,13 @@ def checked(key: str, value: Any) -> Any:
             raise ValueError(f"unit must be one line of text, not {quoted(value)}")
         if value and len(value) > UNIT_LENGTH:
             raise ValueError(f"unit has {len(value):,} characters, and {UNIT_LENGTH} is the limit")
-        return value or None
+        return None if value in ("", "none") else value
     if key not in SETTINGS:
         close = difflib.get_close_matches(key.lower(), _KEYS, 1)
         hint = f"did you mean {close[0]}?" if close else f"the settings are {', '.join(_KEYS)}"
         raise ValueError(f"{quoted(key)} is not a setting; {hint}")
     setting = SETTINGS[key]
-    if value == "none" and not setting.default and setting.kind is not FLAG:
+    if value in ("none", "learnt", "usual") and not setting.default and setting.kind is not FLAG:
         return setting.default
     if isinstance(value, str) and setting.kind is not FLAG:
         with suppress(ValueError):  # the check has the better message

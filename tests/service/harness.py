@@ -100,7 +100,7 @@ class Server:
             raise
         self.url, self.port = found[1], int(found[2])
         self.ws = self.url.replace("http", "ws") + "/v1/live"
-        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        headers = {"Authorization": f"Bearer {self.token}".encode()} if self.token else {}
         self.http = httpx.Client(
             base_url=self.url, headers=headers, timeout=PATIENCE, verify=self.verify, trust_env=False
         )

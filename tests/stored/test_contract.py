@@ -162,5 +162,5 @@ def test_they_reach_the_service_its_schema_and_its_form(edited, tmp_path):
     declared = schema["components"]["schemas"]["StreamSettings"]["properties"]
     assert ("mean" in declared["method"]["enum"], declared["offset"]["description"]) == (True, "Add this.")
     assert '<option value="mean">Running mean</option>' in page
-    assert re.search(r'data-methods="mean">Offset <input name="offset"', page)
-    assert re.search(r'title="Any &lt;pair&gt;.">Limits <input name="limits".* data-separator=":"', page)
+    assert re.search(r'data-methods="mean"><label>Offset <input name="offset"', page)
+    assert re.search(r'Limits <input name="limits".* data-separator=":".*>Any &lt;pair&gt;.<', page)

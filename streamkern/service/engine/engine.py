@@ -43,6 +43,7 @@ from streamkern.smoother.config import checked
 STANDING_GAPS = 3
 STANDING_SECONDS_AT_LEAST = 1.0
 STANDING_SECONDS_IF_UNKNOWN = 10.0
+TRACE_GAPS, TRACE_POINTS = 500, 60
 STARTING_SECONDS = 3.0  # that a start waits for other settings to take hold; then they do so while it serves
 
 
@@ -203,6 +204,16 @@ class Engine:
                 return again.chart(since, until, buckets)
         with self.database.reading() as db:
             return history.chart(db, stream, since, until, buckets)
+
+    def trace(self, stream: Stream, usual_gap: float) -> list[float | None]:
+        """A few estimates that sketch the stream's last some hundred readings."""
+        if not stream.readings:
+            return []
+        end = int(unpack(stream.latest)["time"][0]) + 1
+        start = history.Position(max(end - int(TRACE_GAPS * (usual_gap or 1.0) * SECOND), self.oldest))
+        with self.database.reading() as db:
+            smooth = history.page(db, stream, start, end, 4 * TRACE_GAPS)[0]["smooth"]
+        return smooth[:: -(len(smooth) // TRACE_POINTS + 1)][::-1].tolist()  # type: ignore[no-any-return]
 
     @property
     def oldest(self) -> int:

@@ -13,7 +13,7 @@ from typing import Any
 from streamkern.declarations.checks import quoted
 from streamkern.declarations.times import FARTHEST
 from streamkern.service.engine.templates import Defaults, Template, stored_template
-from streamkern.service.formats.records import ROW, unpack
+from streamkern.service.formats.records import ROW, present, unpack
 from streamkern.service.limits import Refusal
 from streamkern.service.storage import journal
 from streamkern.service.storage.database import Database
@@ -39,7 +39,7 @@ class Stream:
     template: Template
     own: Mapping[str, Any]  # the settings that a PUT gave it
     filed: int = 0  # readings in chunks
-    last_filed: bytes = b""
+    last_filed: bytes = b""  # the two of them that `present` gives
     arrived: float = 0.0
     newest: int = -FARTHEST  # no row has a later time
     vitals: bytes = b""  # as they were after the filed readings
@@ -56,7 +56,16 @@ class Stream:
 
     @property
     def latest(self) -> bytes:
-        return bytes(self.tail[-ROW.itemsize :]) or self.last_filed
+        """The row that stands for the present."""
+        return self.last_two(self.tail)[-ROW.itemsize :]
+
+    def last_two(self, unfiled: bytes | bytearray) -> bytes:
+        two = bytes(unfiled[-2 * ROW.itemsize :])
+        if len(unfiled) > 2 * ROW.itemsize:
+            before, last = unpack(two).tolist()
+            if before[0] < last[0] == self.newest and before[-1] == last[-1] == 0:  # both are ok, and in turn
+                return two
+        return present(unpack(self.last_filed + unfiled))
 
 
 _fields = attrgetter(*(one.name for one in fields(Stream)))

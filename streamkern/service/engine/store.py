@@ -23,6 +23,7 @@ from streamkern.smoother.smoother import Smoother
 LONG_TAIL = 512 * ROW.itemsize  # worth a chunk of its own, and a saved smoother
 FILINGS_PER_COMMIT = 256
 BURST_SECONDS = 1.0
+_Filed = tuple[bytes, bytes]  # a stream's `last_filed` and `vitals`, as they are now stored
 
 
 class Commit(NamedTuple):
@@ -123,10 +124,11 @@ class Store:
         with self.transaction([stream]) as db:
             filed = {stream: _file(db, stream, b"", stream.arrived, self._smoothers.of(stream))}
             chunks.revise_last(db, stream.id, stream.readings, row)
-            db.execute("UPDATE streams SET latest = ? WHERE id = ?", (row.tobytes(), stream.id))
+            last_two = filed[stream][0][: -ROW.itemsize] + row.tobytes()
+            db.execute("UPDATE streams SET latest = ? WHERE id = ?", (last_two, stream.id))
         with self._registry.lock:
             _forget_tails(filed)
-            stream.last_filed = row.tobytes()
+            stream.last_filed = last_two
 
     def remove(self, stream: Stream) -> None:
         """Delete a stream at once. Its rows, which may be gigabytes, are left to the upkeep."""
@@ -145,10 +147,9 @@ def _insert(db: sqlite3.Connection, streams: Sequence[Stream]) -> None:
         db.executemany("INSERT INTO streams (id, name, settings) VALUES (?, ?, ?)", rows)
 
 
-def _file(db: sqlite3.Connection, stream: Stream, piece: bytes, arrived: float, smoother: Smoother) -> bytes:
-    """Returns the stream's vitals, as they are now stored."""
+def _file(db: sqlite3.Connection, stream: Stream, piece: bytes, arrived: float, smoother: Smoother) -> _Filed:
     rows = b"".join((stream.tail, piece)) if stream.tail else piece
-    shown = stream.vitals
+    shown, last_two = stream.vitals, stream.last_two(rows)
     if shown or not stream.filed or len(rows) >= LONG_TAIL:  # else the rows filed before say more
         shown = vitals.advanced(shown, unpack(rows), smoother.describe())[1]
     chunks.append(db, stream.id, stream.filed, rows)
@@ -160,7 +161,7 @@ def _file(db: sqlite3.Connection, stream: Stream, piece: bytes, arrived: float, 
         """,
         (
             stream.filed + len(rows) // ROW.itemsize,
-            rows[-ROW.itemsize :] or stream.latest,
+            last_two,
             row_layouts.PRESENT,
             arrived,
             stream.newest,
@@ -170,10 +171,10 @@ def _file(db: sqlite3.Connection, stream: Stream, piece: bytes, arrived: float, 
     )
     query = "INSERT INTO states VALUES (?1, ?2) ON CONFLICT (stream) DO UPDATE SET state = ?2"
     db.execute(query, (stream.id, smoother.to_bytes()))
-    return shown
+    return last_two, shown
 
 
-def _forget_tails(filed: dict[Stream, bytes]) -> None:
-    for stream, shown in filed.items():
-        stream.filed, stream.last_filed, stream.tail = stream.readings, stream.latest, bytearray()
-        stream.vitals = shown
+def _forget_tails(filed: dict[Stream, _Filed]) -> None:
+    for stream, stored in filed.items():
+        stream.filed, stream.tail = stream.readings, bytearray()
+        stream.last_filed, stream.vitals = stored

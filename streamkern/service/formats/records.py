@@ -17,7 +17,7 @@ from streamkern.smoother.estimates import Estimates
 ROW = np.dtype([("time", "<i8"), *((name, "<f8") for name in NUMBERS), ("status", "u1")])
 _OPAQUE_ROW = np.dtype(f"V{ROW.itemsize}")
 _JSON_TYPES: dict[str, Any] = {"time": str, **dict.fromkeys(NUMBERS, float | None), "status": Status}
-OUTLIER = CODES[Status.OUTLIER]
+OUTLIER, _LATE, _RESET = CODES[Status.OUTLIER], CODES[Status.LATE], CODES[Status.RESET]
 
 Rows = NDArray[np.void]
 _Single: Any = msgspec.defstruct("_Single", [("stream", str), *_JSON_TYPES.items()], gc=False)
@@ -60,6 +60,22 @@ def take(rows: Rows, which: NDArray[Any]) -> Rows:
     """`rows[which]`, several times faster for moving whole rows and not field after field."""
     taken: Rows = rows.view(_OPAQUE_ROW)[which].view(ROW)
     return taken
+
+
+def present(rows: Rows) -> bytes:
+    """Of rows in order of arrival, the one that stands for the present, after the one that did before it.
+
+    A reading that came out of turn does not. One that undoes a leap of the clock does.
+    """
+    times, kept = rows["time"].tolist(), list[int]()
+    for row, status in enumerate(rows["status"].tolist()):
+        if status == _RESET or not kept:
+            kept = [row]
+        elif status != _LATE and times[row] >= times[kept[-1]]:
+            kept = [kept[-1], row]
+        elif status != _LATE and (len(kept) == 1 or times[row] > times[kept[0]]):
+            kept[-1] = row
+    return take(rows, np.array(kept, int)).tobytes()
 
 
 def split_by_code(rows: Rows, codes: NDArray[np.int64], count: int) -> list[bytes]:

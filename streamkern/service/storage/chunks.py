@@ -118,13 +118,15 @@ def rows_before(db: sqlite3.Connection, time: int) -> int:
 
 
 def revise_last(db: sqlite3.Connection, stream: int, filed: int, row: Rows) -> None:
-    """Replace the last of the stream's rows by another of the same time."""
+    """Replace the last of the stream's rows that has this one's time, unless it has expired."""
     time = int(row["time"][0])
-    chunk = max(touching(db, stream, filed, time, time + 1), key=lambda chunk: chunk.start, default=None)
-    if chunk is not None:  # else it has expired
-        earlier = chunk.rows(db)[:-1].tobytes()
-        db.execute("DELETE FROM chunks WHERE id = ?", [chunk.id])
-        append(db, stream, chunk.start, earlier + row.tobytes())
+    for chunk in sorted(touching(db, stream, filed, time, time + 1), key=lambda chunk: -chunk.start):
+        rows = chunk.rows(db).copy()
+        if len(places := np.flatnonzero(rows["time"] == time)):
+            rows[places[-1]] = row[0]
+            db.execute("DELETE FROM chunks WHERE id = ?", [chunk.id])
+            return append(db, stream, chunk.start, rows.tobytes())
+    return None
 
 
 def drop_some(db: sqlite3.Connection, streams: Iterable[int], before: int) -> bool:

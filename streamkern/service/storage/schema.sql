@@ -9,8 +9,8 @@ CREATE TABLE streams (
     settings TEXT NOT NULL,                      -- JSON: all those of its smoother
     filed    INTEGER NOT NULL DEFAULT 0,         -- readings that have moved to chunks
     filed_to INTEGER NOT NULL DEFAULT 0,         -- the last journal entry among them
-    latest   BLOB NOT NULL DEFAULT x'',          -- the last row among them
-    arrived  REAL NOT NULL DEFAULT 0,            -- when that row came, in seconds
+    latest   BLOB NOT NULL DEFAULT x'',          -- the row among them that stands for the present, after the one before
+    arrived  REAL NOT NULL DEFAULT 0,            -- when the last came, in seconds
     layout   INTEGER NOT NULL DEFAULT 1,
     own      TEXT NOT NULL DEFAULT '{}',         -- JSON: the settings that a PUT gave it
     newest   INTEGER,                            -- no filed row has a later time

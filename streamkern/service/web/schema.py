@@ -34,8 +34,16 @@ StreamSettings = msgspec.defstruct(
 )
 
 
-class StreamInfo(msgspec.Struct):
-    """`age` is the seconds since the latest reading arrived. `own` are the settings that a PUT gave."""
+class Inherited(msgspec.Struct):
+    value: Any
+    source: str
+
+
+class StreamInfo(msgspec.Struct, omit_defaults=True):
+    """`age` is the seconds since a reading arrived, and `latest` the estimate that stands for the present.
+
+    `own` are the settings that a PUT gave, and `inherited` those of the file and the command line.
+    """
 
     name: str
     readings: int
@@ -43,8 +51,13 @@ class StreamInfo(msgspec.Struct):
     age: float | None
     health: str
     unit: str | None
+    kind: str
+    noise: float | None
+    usual_gap: float | None
     settings: dict[str, Any]
     own: dict[str, Any]
+    inherited: dict[str, Inherited]
+    trace: list[float | None] | None = None
 
 
 class Description(msgspec.Struct):
@@ -59,11 +72,12 @@ class Description(msgspec.Struct):
 
 
 class StreamPage(msgspec.Struct):
-    """`total` counts all streams, whatever the search."""
+    """`total` counts all streams, whatever the search. `matched` is null unless `offset` is given."""
 
     streams: list[StreamInfo]
     next: str | None
     total: int
+    matched: int | None
 
 
 class EstimatePage(msgspec.Struct):

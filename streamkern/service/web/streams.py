@@ -1,6 +1,7 @@
 """The requests that list and manage streams."""
 
 import base64
+import bisect
 import hashlib
 import math
 import time
@@ -20,7 +21,7 @@ from streamkern.service.formats.records import records, unpack
 from streamkern.service.limits import Refusal
 from streamkern.service.web.bodies import JSON, Bodies, settings_in
 from streamkern.service.web.parameters import MAY_BE_EMPTY, USUAL_PAGE, Cursor, as_described, not_a_cursor
-from streamkern.service.web.schema import StreamInfo, StreamPage, StreamSettings, json_of, replies
+from streamkern.service.web.schema import Inherited, StreamInfo, StreamPage, StreamSettings, json_of, replies
 
 Limit = Annotated[int, Query(ge=1, le=10_000), MAY_BE_EMPTY]
 Place = tuple[float, str]  # in a list: what it is sorted by, and then the name
@@ -35,23 +36,27 @@ _ORDERS: dict[str, Callable[[Surveyed], float]] = {
 def stream_routes(engine: Engine, bodies: Bodies) -> APIRouter:
     router = APIRouter(prefix="/v1", dependencies=[Depends(as_described)])
 
-    def info(stream: Stream) -> StreamInfo:
-        latest = records(stream.name, unpack(stream.latest))[0] if stream.readings else None
-        age = round(max(time.time() - stream.arrived, 0.0), 3) if stream.readings else None
-        seen, settings = engine.health.of(stream), dict(stream.template.settings)
+    def info(stream: Stream, trace: bool = False) -> StreamInfo:
+        seen, sources = engine.health.of(stream), engine.registry.defaults.config.sources(stream.name)
         return StreamInfo(
-            stream.name, stream.readings, latest, age, seen.health, seen.unit, settings, dict(stream.own)
+            name=stream.name,
+            readings=stream.readings,
+            latest=records(stream.name, unpack(stream.latest))[0] if stream.readings else None,
+            age=round(max(time.time() - stream.arrived, 0.0), 3) if stream.readings else None,
+            health=seen.health,
+            unit=seen.unit,
+            kind=seen.vitals.kind,
+            noise=seen.vitals.noise,
+            usual_gap=seen.vitals.usual_gap or None,
+            settings=dict(stream.template.settings),
+            own=dict(stream.own),
+            inherited={key: Inherited(table.values[key], table.source) for key, table in sources.items()},
+            trace=engine.trace(stream, seen.vitals.usual_gap) if trace else None,
         )
 
-    def surveyed(search: str, wanted: set[str], sort: str, after: Place) -> Iterator[tuple[Place, Stream]]:
-        words, order = folded(search).split(), _ORDERS[sort]
-        places = (
-            (order(one), one.name)
-            for one in engine.health.survey()
-            if one.health in wanted and has_words(one.name, words)
-        )
-        for place in sorted(place for place in places if place > after):
-            with suppress(Refusal):  # deleted since
+    def copies(places: list[Place]) -> Iterator[tuple[Place, Stream]]:
+        for place in places:
+            with suppress(Refusal):  # deleted since the survey
                 yield place, engine.registry.copy(place[1])
 
     @router.get("/streams", responses=replies(StreamPage))
@@ -61,22 +66,29 @@ def stream_routes(engine: Engine, bodies: Bodies) -> APIRouter:
         sort: Literal["", "name", "age", "-age", "health"] = "name",
         limit: Limit = USUAL_PAGE,
         cursor: Cursor = "",
+        offset: Annotated[int | None, Query(ge=0, description="Pass over so many.")] = None,
+        trace: Annotated[bool, Query(description="Add a few recent estimates of each.")] = False,
     ) -> Response:
         """The streams: by name, the latest heard first (`age`) or last (`-age`), or the unwell first."""
-        wanted, after = set(health.split(",") if health else HEALTHS), _place(cursor)
+        wanted, after, matched = set(health.split(",") if health else HEALTHS), _place(cursor), None
         if not wanted.issubset(HEALTHS):
             raise Refusal(400, f"health is one of {', '.join(HEALTHS)}, or several with commas")
-        if health or sort not in ("", "name"):
-            each = surveyed(search, wanted, sort or "name", after)
+        if health or sort not in ("", "name") or offset is not None:
+            words, order = folded(search).split(), _ORDERS[sort or "name"]
+            survey = (one for one in engine.health.survey() if one.health in wanted)
+            places = sorted(
+                (order(one), one.name) for one in survey if not words or has_words(one.name, words)
+            )
+            each = copies(places[bisect.bisect(places, after) + (offset or 0) :])
+            matched = None if offset is None else len(places)
         else:
             each = (((0.0, stream.name), stream) for stream in engine.registry.each(after[1], search))
         found = list(islice(each, limit + 1))
         following = (
             base64.urlsafe_b64encode(msgspec.json.encode(found[-2][0])).decode() if found[limit:] else None
         )
-        return JSON(
-            StreamPage([info(stream) for _, stream in found[:limit]], following, engine.registry.count)
-        )
+        streams = [info(stream, trace) for _, stream in found[:limit]]
+        return JSON(StreamPage(streams, following, engine.registry.count, matched))
 
     @router.get("/health", responses=replies(dict[str, int]))
     def count_by_health() -> Response:
