@@ -12,6 +12,7 @@ _FIELDS = rf"{_FIELD}(?:,{_FIELD})*+"
 _LINE_PROTOCOL = rf"(?!\d){_WORD}(?:(?:,{_WORD}={_WORD})++ {_FIELDS}(?: \d+)?| {_FIELDS} \d{{10,19}})"
 _NMEA = r"(?:[^$!]{0,40}[\s,;])?[$!][A-Z][A-Z\d]{3,},[^*]*+\*[\dA-Fa-f]{2}"
 _REFUSALS = {
+    r"<[?!/]?[A-Za-z].*>": "this is XML or HTML, such as a GPX track; convert it to CSV",
     _LINE_PROTOCOL: "this is InfluxDB line protocol; post it to `streamkern serve`, or export it as CSV",
     _NMEA: "these are NMEA sentences, whose fields need decoding; convert them to CSV, "
     "or give --separator , to take the fields as written",
@@ -21,10 +22,7 @@ _REFUSALS = {
 def refuse_prose(lines: Sequence[str]) -> None:
     """Split at their spaces, such lines would give the numbers among the words and lose the labelled ones."""
     if _most(r".*\w=-?\d.*", lines):
-        raise LogError(
-            "the lines mix words with label=value pairs; cut the words off, "
-            "or give --separator space to take the fields as written"
-        )
+        raise LogError("the lines mix words with label=value pairs; cut them off, or give --separator space")
 
 
 def refuse_foreign(lines: Sequence[str]) -> None:
