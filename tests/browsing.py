@@ -1,4 +1,7 @@
-"""A real browser for the pages' tests: Chromium, or with BROWSER=firefox the system's Firefox."""
+"""A real browser for the pages' tests: Chromium, or with BROWSER=firefox the system's Firefox.
+
+Firefox 153 needs Playwright 1.58. Later ones send it a command that it lacks.
+"""
 
 import os
 from contextlib import contextmanager
@@ -23,8 +26,6 @@ def launched():
 def opened(browser, **options):
     """Fails the test if a script fails, or if the page asks anything of another host."""
     faults, own = [], ("//127.0.0.1:", "file:", "data:")
-    if IS_FIREFOX:  # which cannot be told a theme
-        options |= dict.fromkeys(["color_scheme", "reduced_motion", "forced_colors", "contrast"], "null")
     with browser.new_context(**{"locale": "en-GB", "timezone_id": "Europe/Berlin"} | options) as context:
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error))

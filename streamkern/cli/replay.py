@@ -32,7 +32,7 @@ _PLANNED = ("output", "plot", "state", "wide", "every", "max_gap", "forecast", "
 @click.command(short_help="Smooth a sensor log.")
 @click.argument("logs", nargs=-1, metavar="LOG...")
 @click.option("-o", "--output", type=_FILE, metavar="OUT", help="A .csv, .jsonl or .parquet file to write.")
-@click.option("--plot", type=_FILE, metavar="FILE", help="Draw a .png or .svg picture.")
+@click.option("--plot", type=_FILE, metavar="FILE", help="Draw a .png or .svg, or a zoomable .html report.")
 @click.option(
     "--time", multiple=True, metavar="COL", help="The time column; repeat to join several. Or: now."
 )
@@ -58,7 +58,7 @@ _PLANNED = ("output", "plot", "state", "wide", "every", "max_gap", "forecast", "
 @click.option("--follow", is_flag=True, help="Keep reading as the file grows or is rotated.")
 @click.option("--state", type=_FILE, metavar="FILE", help="Carry the smoothers from one run to the next.")
 @click.option("--to", metavar="URL", help="Send the readings to a running service instead.")
-@click.option("--sample", is_flag=True, help="Use the pipeline flow log that ships with river.")
+@click.option("--sample", is_flag=True, help="Use a real flow log, with simulated sensors beside it.")
 def replay(
     logs: tuple[str, ...], smoothing: SmoothingOptions, to: str | None, sample: bool, **options: Any
 ) -> None:
@@ -81,8 +81,8 @@ def replay(
         )
     _collect_seldom()
     _keep_pandas_out()
-    plan = _plan(logs, smoothing, options)
     with ExitStack() as stack:
+        plan = _plan(logs or (_sample(stack),), smoothing, options)
         try:
             _run(_forward(plan, to, stack) if to else _replay(plan), to_terminal=not (to or plan.output))
         except BrokenPipeError:  # as after `| head`: the reader has all that it wants
@@ -95,15 +95,23 @@ def replay(
             raise click.ClickException(f"there is not enough memory to hold this log{advice}") from None
 
 
+def _sample(stack: ExitStack) -> str:
+    from tempfile import TemporaryDirectory
+
+    from streamkern.logs.sample import write_sample
+
+    return str(write_sample(Path(stack.enter_context(TemporaryDirectory()))))
+
+
 def _plan(logs: tuple[str, ...], smoothing: SmoothingOptions, options: dict[str, Any]) -> Plan:
     from streamkern.logs.options import ReadOptions
-    from streamkern.logs.replay.plan import Plan, sample_log
+    from streamkern.logs.replay.plan import Plan
 
     planned = {name: options.pop(name) for name in _PLANNED}
     if planned["output"] == Path("-"):
         planned["output"] = None
     named = [column for column in smoothing.by_column if not set(column) & set("*?[")]
-    return Plan(logs or [sample_log()], ReadOptions(**options), smoothing.rules(), named, **planned)
+    return Plan(logs, ReadOptions(**options), smoothing.rules(), named, **planned)
 
 
 def _replay(plan: Plan) -> Replay:

@@ -10,6 +10,8 @@ import numpy as np
 from streamkern.logs import simulated
 from streamkern.logs.options import LogError
 
+_DAYS, _GAP = 5, 300  # of the simulated readings, which end with the real ones
+
 
 def flow_log() -> Path:
     """River's log of the flow in a water pipe, found without the time that importing river takes."""
@@ -21,12 +23,14 @@ def flow_log() -> Path:
 
 def write_sample(folder: Path) -> Path:
     header, *rows = csv.reader(flow_log().read_text("utf-8").splitlines())
-    times = np.array([int(datetime.fromisoformat(row[0]).timestamp()) for row in rows])
-    added = {
-        f"{name} [{one.unit}]": simulated.readings(one, times).tolist()
-        for name, one in simulated.SENSORS.items()
-    }
+    table = [[time, header[1], value] for time, value in rows]
+    end = int(datetime.fromisoformat(rows[-1][0]).timestamp())
+    times = np.arange(end - _DAYS * simulated.DAY, end, _GAP)
+    stamps = [f"{stamp}Z" for stamp in times.astype("M8[s]")]
+    for name, sensor in simulated.SENSORS.items():
+        values = simulated.readings(sensor, times).tolist()
+        table += [[stamp, f"{name} [{sensor.unit}]", value] for stamp, value in zip(stamps, values, strict=True)]
+    table.sort(key=lambda row: datetime.fromisoformat(row[0]))
     with (path := folder / "sample.csv").open("w", encoding="utf-8", newline="") as file:
-        table = ([*row, *more] for row, *more in zip(rows, *added.values(), strict=True))
-        csv.writer(file).writerows([[*header, *added], *table])
+        csv.writer(file).writerows([["time", "sensor", "value"], *table])
     return path

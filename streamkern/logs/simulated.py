@@ -24,7 +24,7 @@ def _weather(times: Floats, hours: float) -> Floats:
 def _tank(times: Floats, random: np.random.Generator) -> Floats:
     """Is filled each morning, and drawn on during the day. One ping in twelve is an echo."""
     day, used = np.divmod((times - 5 * HOUR) / DAY, 1)
-    level = 180 - (60 + 6 * np.sin(2.4 * day)) * (used - np.sin(2 * np.pi * used) / (2 * np.pi))
+    level: Floats = 180 - (60 + 6 * np.sin(2.4 * day)) * (used - np.sin(2 * np.pi * used) / (2 * np.pi))
     echoes = (random.random(len(times)) < 0.08) * random.uniform(15, 60, len(times))
     return np.round(level + random.normal(0, 2, len(times)) + echoes, 1)
 

@@ -83,7 +83,7 @@ class _Outlet(io.RawIOBase):
 def encoded(found: Iterable[writers.Batch], form: str) -> Iterator[bytes]:
     outlet = _Outlet()
     file = cast(BinaryIO, outlet)
-    writer = writers.ParquetWriter(file) if form == "parquet" else writers.CsvWriter(file, ",")
+    writer = writers.ParquetWriter(file) if form == "parquet" else writers.CsvWriter(file, ",", b"")
     for batch in found:
         writer.write(batch)
         yield outlet.drain()

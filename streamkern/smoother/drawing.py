@@ -81,4 +81,4 @@ def _long_gaps(time: np.typing.NDArray[np.float64]) -> np.typing.NDArray[np.int6
     gaps = np.diff(time)
     if not gaps.any():
         return np.empty(0, np.int64)
-    return np.flatnonzero(gaps > max(200 * np.median(gaps[gaps > 0]), (time[-1] - time[0]) / 50)) + 1
+    return np.flatnonzero(gaps > max(8 * np.median(gaps[gaps > 0]), (time[-1] - time[0]) / 200)) + 1

@@ -213,7 +213,10 @@ def test_a_mistake_gets_one_line(replay, noisy, args, cause):
 
 def test_the_sample(replay):
     records = replay("--sample").records
-    assert (len(records), records[0]["time"], records[0]["raw"]) == (1268, "2022-03-20T10:00:00Z", "100.59")
+    flow = [record for record in records if not record["stream"].startswith("simulated")]
+    assert (len(flow), flow[0]["time"], flow[0]["raw"]) == (1268, "2022-03-20T10:00:00Z", "100.59")
+    codes = [r["status"] for r in records if "thermometer" in r["stream"] and r["raw"] in ("85.0", "-127.0")]
+    assert codes and set(codes) == {"outlier"}
 
 
 def test_a_field_that_a_topic_never_has_is_no_stream(replay, tmp_path):

@@ -1,4 +1,4 @@
-"""Draws a panel for each stream, from a sketch of bounded size that keeps every extreme."""
+"""Draws a panel for each stream."""
 
 import warnings
 from datetime import tzinfo
@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
-from streamkern.declarations.estimates import CODES, Status
 from streamkern.logs.names import listed
 from streamkern.logs.options import LogError
 from streamkern.logs.output.shapes import Records
+from streamkern.logs.output.sketch import Sketch
 from streamkern.logs.readings import by_stream
 from streamkern.smoother.estimates import Estimates
 
@@ -21,32 +21,23 @@ if TYPE_CHECKING:
 MAX_PANELS = 48
 _ROOMY = 12  # with more streams than this, those that never change get no panel
 _STYLE: Any = {"text.parse_math": False, "font.size": 9, "svg.fonttype": "none", "agg.path.chunksize": 2000}
-_SLICES = 1500  # of the time axis: about one to a pixel
-_SCATTERED = 8  # ordinary points kept in a slice, so that the cloud is not hollow
-_MOST_POINTS = 40_000
-_MARKED = Status.OUTLIER, Status.STEP, Status.RESET, Status.STALE
+_SLIVER = 0.2  # a stream that covers less of the log's time has an axis of its own
+_POINTS_A_PANEL = 40_000
+_POINTS = 600_000
 
 
 def picture_format(path: Path) -> str:
-    if path.suffix.lower() not in (".png", ".svg"):
-        raise LogError(f"--plot: the name {path.name!r} must end in .png or .svg")
+    if path.suffix.lower() not in (".png", ".svg", ".html"):
+        raise LogError(f"--plot: the name {path.name!r} must end in .png, .svg or .html")
     return path.suffix.lower()[1:]
 
 
 class Plot:
     def __init__(self) -> None:
-        self._parts: dict[int, list[Records]] = {}
-        self._sizes: dict[int, int] = {}
+        self._sketch = Sketch(_POINTS, _POINTS_A_PANEL)
 
     def add(self, records: Records) -> None:
-        drawn = records.take(records.stream < MAX_PANELS)
-        for stream, rows in by_stream(drawn.stream):
-            parts = self._parts.setdefault(stream, [])
-            parts.append(drawn.take(rows))
-            self._sizes[stream] = self._sizes.get(stream, 0) + len(rows)
-            if self._sizes[stream] > 2 * _MOST_POINTS or len(parts) > 500:
-                parts[:] = [thinned(Records.joined(parts))]
-                self._sizes[stream] = parts[0].size
+        self._sketch.add(records.take(records.stream < MAX_PANELS))
 
     def draw(
         self,
@@ -60,9 +51,8 @@ class Plot:
         """A stream's rows after its time in `ends` are a forecast."""
         from matplotlib import rc_context
 
-        sketches = {
-            names[code]: thinned(Records.joined(parts)) for code, parts in sorted(self._parts.items())
-        }
+        kept = self._sketch.records(_POINTS)
+        sketches = {names[code]: kept.take(rows) for code, rows in by_stream(kept.stream)}
         flat = [name for name, records in sketches.items() if _is_flat(records)]
         if len(sketches) <= _ROOMY or len(flat) == len(sketches):
             flat = []
@@ -94,7 +84,8 @@ def _figure(sketches: dict[str, Records], axis: str, zone: tzinfo | None, ends: 
     starts, stops = zip(*(panel.get_xlim() for panel in panels), strict=True)
     for place, panel in enumerate(panels):
         is_lowest = place >= count - columns
-        panel.set_xlim(min(starts), max(stops))
+        if stops[place] - starts[place] > _SLIVER * (max(stops) - min(starts)):
+            panel.set_xlim(min(starts), max(stops))
         panel.set_xlabel(_printable(axis) if is_lowest else "")
         panel.xaxis.get_offset_text().set_visible(is_lowest)
     legend = {label: item for p in panels for item, label in zip(*p.get_legend_handles_labels(), strict=True)}
@@ -108,24 +99,6 @@ def _is_flat(records: Records) -> bool:
 
 def _printable(text: str) -> str:
     return "".join(filter(str.isprintable, text))
-
-
-def thinned(records: Records) -> Records:
-    """In time order, and at most some points for each slice of time: its highs, lows and marks among them."""
-    records = records.take(np.argsort(records.time, kind="stable"))
-    if records.size <= _MOST_POINTS:
-        return records
-    elapsed = (records.time - records.time[0]).astype(np.float64)
-    slices = (elapsed * (_SLICES / (elapsed[-1] or 1))).astype(np.int64)
-    starts = np.flatnonzero(np.diff(slices, prepend=-1))
-    lengths = np.diff(starts, append=records.size)
-    kept = [starts + (lengths - 1) * part // _SCATTERED for part in range(_SCATTERED + 1)]
-    marks = [(records.status == CODES[status]).astype(np.float64) for status in _MARKED]
-    for values in (records.raw, -records.raw, records.smooth, -records.smooth, records.std, *marks):
-        finite = np.where(np.isfinite(values), values, -np.inf)
-        highest = np.flatnonzero(finite == np.repeat(np.maximum.reduceat(finite, starts), lengths))
-        kept.append(highest[np.searchsorted(highest, starts)])
-    return records.take(np.unique(np.concatenate(kept)))
 
 
 def _draw_panel(panel: "Axes", records: Records, zone: tzinfo | None, end: float | None) -> None:

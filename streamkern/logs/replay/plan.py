@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -55,14 +54,6 @@ class Plan:
     @cached_property
     def lags(self) -> set[int | str]:
         return {self.rules.settings(table.pattern)["lag"] for table in self.rules.tables} - {0}
-
-
-def sample_log() -> Path:
-    """River's log of the flow in a water pipe, found without the time that importing river takes."""
-    river = find_spec("river")
-    if river is None or river.origin is None:
-        raise LogError("--sample needs river, which is not installed")
-    return Path(river.origin).parent / "datasets" / "water-flow.csv"
 
 
 def in_clock_units(duration: Duration, clock: LogClock, option: str) -> float:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from streamkern.logs.names import counted, listed
 from streamkern.logs.output.files import check_targets, sole_use, whole_file
 from streamkern.logs.output.plot import MAX_PANELS, Plot, picture_format
+from streamkern.logs.output.report import Report
 from streamkern.logs.output.shapes import Records, Wide, long_batch
 from streamkern.logs.output.writers import Batch, format_of, writing
 from streamkern.logs.reader import Reader
@@ -31,7 +32,7 @@ class Replay:
         check_targets({"-o": plan.output, "--plot": plan.plot, "--state": plan.state}, self.reader.sources)
         self._format = format_of(plan.output)
         self._picture = plan.plot and picture_format(plan.plot)
-        self._plot = Plot()
+        self._plot = Report() if self._picture == "html" else Plot()
         self.streams: list[StreamSummary] = []  # the first of them, once the output is written
         self._wide: Wide | None = None
         self._written = 0
@@ -76,8 +77,8 @@ class Replay:
             lines.append(f"{tally.filled:,} of the series' {self._written:,} rows are filled")
         if plan.lags and plan.state:
             lines.append("the estimates that the lag still owes will come with the next run")
-        if plan.plot and len(names) > MAX_PANELS:
-            lines.append(f"the plot shows the first {MAX_PANELS} streams; choose others with --value")
+        if self._picture in ("png", "svg") and len(names) > MAX_PANELS:
+            lines.append(f"the plot shows the first {MAX_PANELS} streams; a .html one has all")
         if plan.output:
             lines.append(f"wrote {counted(self._written, 'row')} to {plan.output}")
         return lines + ([f"drew {plan.plot}"] if plan.plot else [])
@@ -167,7 +168,24 @@ class Replay:
         elif reader.zoned:
             axis = f"time in {zone or 'UTC'}"
         ends = self._smoothing.ahead.ends if self._smoothing.ahead else {}
-        self._plot.draw(file, self._picture or "png", self._smoothing.names.names, axis, zone, ends)
+        names, settings = self._smoothing.names.names, self._smoothing.settings
+        if isinstance(self._plot, Plot):
+            return self._plot.draw(file, self._picture or "png", names, axis, zone, ends)
+        held = {stream.name for stream in self.streams if stream.kind == "held"}
+        streams = [
+            {
+                "name": name,
+                "unit": settings.unit(name),
+                "wrap": settings.of(name)["wrap"],
+                "end": ends.get(code),
+            }
+            | {"held": "declared" if settings.of(name)["kind"] == "held" else name in held}
+            for code, name in enumerate(names)
+        ]
+        clock = {"calendar": reader.clock.calendar, "zone": getattr(zone, "key", None), "caption": None}
+        if not reader.zoned:
+            clock |= {"zone": "UTC", "caption": f"Across: {axis}" if axis else "Times as in the log"}
+        return self._plot.write(file, streams, self.summary()[:-1], clock)
 
     def _hints(self) -> list[str]:
         rough, trailing = [], []

@@ -41,8 +41,16 @@ export class Chart {
       select: (from, to) =>
         Object.assign(this.selection.style, { left: `${from * 100}%`, right: `${100 - to * 100}%` }),
     });
-    new ResizeObserver(() => requestAnimationFrame(() => this.resize())).observe(element);
-    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.plot.redraw(true, true));
+    this.resizing = new ResizeObserver(() => requestAnimationFrame(() => this.resize()));
+    this.resizing.observe(element);
+    this.theme = matchMedia("(prefers-color-scheme: dark)");
+    this.theme.onchange = () => this.plot.redraw(true, true);
+  }
+
+  destroy() {
+    this.resizing.disconnect();
+    this.theme.onchange = null;
+    this.plot.destroy();
   }
 
   size() {
