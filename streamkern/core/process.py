@@ -57,6 +57,7 @@ class Process(Windowed):
     doubted_weight: float  # what the newest point was given, if it was doubted and Python has yet to hear
     known: Run[Known]
     asked: Run[float]  # the point that `row` and `solved` belong to
+    moves: Run[float]  # how far the newest point is from the query just before it; 0 if there was none
     row: Run[float]  # k*
     solved: Run[float]  # L⁻¹ k*
     coefficients: Run[float]  # (K + noise)⁻¹ (y − m)
@@ -212,6 +213,8 @@ def _gated(model: Process, y: float, w: float) -> float:
 @compiled
 def learn(model: Process, y: float, w: float, t: float) -> None:
     window = model.window
+    for feature in range(window.features if window.watching else 0):
+        model.moves[feature] = abs(model.asked[feature] - window.point[feature]) * model.known[0].has_row
     if is_watched(window):
         watch(window, y - estimate(model, MEAN)[0])
     w = _gated(model, y, w)

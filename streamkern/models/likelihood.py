@@ -39,6 +39,8 @@ class Evidence(Objective):
             state.scales(points)[self._learnt],
             np.array([name == "lengthscale" for name in names], float),
         )
+        least = self._as_lengths(state.slips.least_lengths(len(points.x)), 0.0)
+        self.scales, self.lowest = np.maximum(self.scales, least), np.where(least > 0, 0.0, self.lowest)
 
     def _as_lengths(self, by_feature: Floats, other: float) -> Floats:
         """For each learnt setting, its feature's value if it is a distance along one."""

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any, cast
 
 import numpy as np
@@ -24,6 +24,7 @@ from streamkern.models.features import Features, per_feature
 from streamkern.models.likelihood import Evidence
 from streamkern.models.model import Cost
 from streamkern.models.points import Points, window_runs
+from streamkern.models.slips import Slips
 from streamkern.models.tuning import Objective
 from streamkern.models.windowed import Label, WindowedState
 from streamkern.stored import envelope
@@ -46,7 +47,7 @@ def _layout(features: int, capacity: int, parts: int, terms: int) -> Layout[Proc
     }
     scratch = {
         "known": 1,
-        **dict.fromkeys(("window.point", "asked"), features),
+        **dict.fromkeys(("window.point", "asked", "moves"), features),
         **dict.fromkeys(("factor.carried", "row", "solved", "coefficients"), capacity),
         **dict.fromkeys(("covariance.values", "covariance.rates"), parts * LANES),
         "gradient_sums": 2 * (parts * (features + 1) + 1) * LANES,
@@ -111,7 +112,7 @@ class ProcessState(WindowedState):
         span: Duration | None,
     ) -> None:
         self.kernel = kernels.Matern() if kernel is None else kernel
-        self._is_default, self.doubts = kernel is None, Doubts(self)
+        self._is_default, self.doubts, self.slips = kernel is None, Doubts(self), Slips()
         self.parts: list[kernels.Stationary] = []
         self.terms = _expand(self.kernel, self.parts)
         self._tuned_on = min(_TUNED_ON * len(self.parts), _MOST_TUNED_ON)
@@ -225,6 +226,9 @@ class ProcessState(WindowedState):
         return self.doubts.believed(self.points())
 
     def maintain(self) -> None:
+        window, moves = self.block.head.window, self.block["moves"]
+        if len(moves) > 1 and self.count > 2 and (moves.any() or self.slips.evidence):
+            window.drifted |= self.slips.review(self.points(), moves)
         self.doubts.note_arrival()
         super().maintain()
 
@@ -249,11 +253,13 @@ class ProcessState(WindowedState):
 
     def save(self) -> dict[str, bytes]:
         doubts = {"model.doubts.json": envelope.json_part([*self.doubts.weights.items()])}
-        return super().save() | (doubts if self.doubts.weights else {})
+        slips = {"model.slips.json": envelope.json_part(asdict(self.slips))} if self.slips.evidence else {}
+        return super().save() | (doubts if self.doubts.weights else {}) | slips
 
     def load(self, parts: Mapping[str, Part], *features: Any) -> None:
         super().load(parts, *features)
         self.doubts.weights = dict(envelope.json_value(parts.get("model.doubts.json", b"[]")))
+        self.slips = envelope.record(Slips, envelope.json_value(parts.get("model.slips.json", b"{}")))
 
     def _amplitudes(self) -> list[int]:
         if not self._scalable:

@@ -1,5 +1,7 @@
 """The models inside river's own machinery."""
 
+import pickle
+
 import numpy as np
 import pytest
 from river import (
@@ -55,10 +57,35 @@ def test_a_regressor_stays_accurate_inside(make, name):
 
 
 def test_a_scaled_date_does_not_mislead(make):
-    """The scaler moves a date between predicting its row and learning it, which costs the GP its trend."""
-    assert mae(preprocessing.StandardScaler() | make()) < (1.2 if make is sk.GaussianProcess else 0.8)
+    """The scaler moves a date between predicting its row and learning it."""
+    assert mae(preprocessing.StandardScaler() | make()) < 0.8
     with compose.learn_during_predict():
         assert mae(preprocessing.StandardScaler() | make()) < 0.8
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_feature_that_moves_between_the_query_and_the_lesson(seed):
+    """Here the date stays near 0, and is asked about at 1. A model that is pickled on the way carries on."""
+    rng, model, errors = np.random.default_rng(seed), sk.GaussianProcess(), []
+    for row, x in enumerate(rng.uniform(-1, 1, 400)):
+        y = np.sin(3 * x) + 0.2 * np.sin(row / 60) + rng.normal(0, 0.05)
+        errors.append(model.predict_one({"x": x + 1e-3, "date": 1.0}) - y)
+        model.learn_one({"x": x, "date": row * 1e-4}, y)
+        if row == 200:
+            model = pickle.loads(pickle.dumps(model))
+    assert np.abs(errors[100:]).mean() < 0.2  # the mean alone gives 0.65
+
+
+@pytest.mark.parametrize("ahead", [1, 24, 1000])
+def test_queries_for_other_rows_change_nothing(ahead):
+    rng, asked, left_alone = np.random.default_rng(ahead), sk.GaussianProcess(), sk.GaussianProcess()
+    rows = [{"row": row, "a": a, "b": b} for row, (a, b) in enumerate(rng.normal(size=(1300, 2)))]
+    for row in range(300):
+        asked.predict_one(rows[row + ahead] | {"hour": row % 24})
+        y = np.sin(row / 20) + rows[row]["a"]
+        for model in asked, left_alone:
+            model.learn_one(rows[row] | {"hour": row % 24}, y)
+    assert asked.tuned == left_alone.tuned
 
 
 @pytest.mark.parametrize("name", ["scaler", "bagging"])
