@@ -16,10 +16,12 @@ _LEAST_GAIN, _LEAST_WEIGHT = (
 
 
 def started(block: Block[Rules], periods: list[float], calendar: bool) -> Block[Rules]:
-    """A copy with cycles; or this block, if it is too soon for any that the stream's pace can show."""
+    """A copy with new cycles; or this block, if the stream's age and pace can show none better."""
     rules, tracker = block.head, memory.tracker_of(block)
     age, shown = tracker.recent.times[0] - rules.began, starting.learnable(periods, tracker)
     rules.cycles.wanted = 0
+    if shown and rules.cycles.exist:
+        shown = shown if starting.is_finer(shown[0], tracker, block["cycles.profiles"][MAIN]["rate"]) else []
     if not shown or age < shown[0]:
         rules.cycles.postponed = min([*shown, 2 * age]) if periods else math.inf
         return block
@@ -28,7 +30,7 @@ def started(block: Block[Rules], periods: list[float], calendar: bool) -> Block[
     block = memory.with_bins(block, sum(profile.size for profile in profiles))
     block.raw("cycles.learnt")[:] = bytes(learnt)
     block.raw("cycles.profiles")[:] = b"".join(map(bytes, profiles))
-    block.head.cycles.exist = 1
+    block.head.cycles.exist, block.head.cycles.postponed = 1, 0.0
     return block
 
 

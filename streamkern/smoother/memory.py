@@ -117,7 +117,7 @@ def with_room(block: Block[Rules], rows: int, tracked: bool) -> Block[Rules]:
 
 
 def with_bins(block: Block[Rules], bins: int) -> Block[Rules]:
-    """A copy with room for cycles."""
+    """A copy with empty room for cycles."""
     return _relaid(block, block.head.pending_mask + 1, block.head.trail.mask + 1, "tracker", bins)
 
 
@@ -126,7 +126,8 @@ def _relaid(block: Block[Rules], pending: int, points: int, newest: str, bins: i
     old: Any = block.head
     layout = _layout(pending, points, old.lag > 0, bins or old.cycles.bins.length)
     new = _with_masks(Block(layout, block.memory[: ctypes.sizeof(Rules)]))
-    for name in block.layout.spans.keys() - {"pending", "trail.points", "trail.revised", "trail.revision"}:
+    left_out = {"pending", "trail.points", "trail.revised", "trail.revision"}
+    for name in block.layout.spans.keys() - left_out - ({"cycles.bins", "cycles.rows"} if bins else set()):
         new.raw(name)[:] = block.raw(name)
     count = Tracker.from_buffer(block.raw(newest)).count
     oldest = max(count - min(points, old.trail.points.length), -LANES)

@@ -150,6 +150,15 @@ def test_a_cycle_fades(rng):
     assert tomorrow_s_error(clock(40), lambda hours: daily(hours) * (hours < 480), rng) < 0.1
 
 
+def test_an_old_stream_still_takes_up_a_cycle_and_drops_it(rng):
+    assert tomorrow_s_error(clock(225), lambda hours: daily(hours) * (hours > 4800), rng) < 0.2
+    assert tomorrow_s_error(clock(225), lambda hours: daily(hours) * (hours < 4800), rng) < 0.12
+
+
+def test_the_day_is_learnt_once_readings_come_often_enough(rng):
+    assert tomorrow_s_error(np.r_[24 * np.arange(40), 960 + clock(14)], daily, rng) < 0.15
+
+
 def test_weekends(rng):
     def office(hours):
         return daily(hours) * (hours // 24 % 7 < 5)

@@ -7,6 +7,7 @@ distance from its means. The weights are learnt from trial forecasts that have f
 import math
 
 from streamkern.core.adaptive.forecasting import rise_ahead
+from streamkern.core.adaptive.outlook import present
 from streamkern.core.adaptive.state import Tracker
 from streamkern.core.adaptive.trail import Outlook
 from streamkern.core.adaptive.trend import TO_DEVIATION
@@ -21,6 +22,7 @@ from streamkern.core.cycles.state import (
     Cycles,
     Trials,
     finest,
+    is_mature,
     values_at,
 )
 from streamkern.core.jit import compiled, inlined
@@ -30,6 +32,7 @@ from streamkern.core.packs import (
     constant,
     lane,
     lane_numbers,
+    least,
     lesser,
     load,
     pack_of,
@@ -47,6 +50,8 @@ _SOON, _LATER = 1.0, 6.0  # ticks in which half of each pull towards the means i
 _MEMORY, _SCORE_MEMORY, _MISS_MEMORY = 1000.0, 250.0, 24.0  # trials; the last, of one horizon
 _WORTH = 0.05  # the share of the plain forecast's miss that they must save to be relied on in full
 _FEW = 8.0  # trials
+_REST, _SURPRISE = 96.0, 2.5  # ticks; usual misses
+_THINNED = 10.0  # about how many times fewer the rests make the trials
 _LASTING_RUN = 0.9  # cycles; a shorter run may be a part of one
 
 
@@ -83,7 +88,8 @@ def _parts(
 
 
 @inlined
-def _score(cycles: Cycles, number: int, level: float) -> None:
+def _score(cycles: Cycles, number: int, level: float) -> bool:
+    """Learn from a trial that has fallen due. Returns whether it missed by no more than is usual."""
     trials, own = cycles.learnt[0].trials, lane_numbers() == number
     features = load(cycles.rows, TRIALS + LANES * number)
     terms = _weights(cycles) * features
@@ -92,12 +98,11 @@ def _score(cycles: Cycles, number: int, level: float) -> None:
     trials.misses = where(own, trials.misses + (abs(miss) - trials.misses) / trials.counts, trials.misses)
     usual = _usual_miss(trials, lane(_horizons(), number))
     if not usual > 0.0:
-        return
+        return True
+    fading = (_THINNED if is_mature(cycles) else 1.0) / _MEMORY
     noise = 2.0 * ridge.noise_of(miss, usual)
-    change = ridge.correction(
-        cycles.rows, FOR_FORECASTS, features, miss, noise, _prior_variances(), 1 / _MEMORY
-    )
-    trials.weights = (trials.weights + change) * (1.0 - 0.5 / _MEMORY)
+    change = ridge.correction(cycles.rows, FOR_FORECASTS, features, miss, noise, _prior_variances(), fading)
+    trials.weights = (trials.weights + change) * (1.0 - 0.5 * fading)
     cases, by_size = total(trials.counts), 1.0 / (usual + abs(miss))
     trials.gains += ((abs(miss + terms) - abs(miss)) * by_size - trials.gains) * (
         1.0 / min(cases, _SCORE_MEMORY)
@@ -106,6 +111,7 @@ def _score(cycles: Cycles, number: int, level: float) -> None:
     trials.cyclic_misses += abs(miss) * by_size - trials.cyclic_misses * (1 / _SCORE_MEMORY)
     saved = (trials.plain_misses - trials.cyclic_misses) / (trials.plain_misses + _FEW)
     trials.share = min(max(saved * (1 / _WORTH), 0.0), 1.0)
+    return bool(abs(miss) < _SURPRISE * usual)
 
 
 @inlined
@@ -118,26 +124,34 @@ def _usual_miss(trials: Trials, ticks: float) -> float:
 
 
 @compiled
-def try_forecasts(cycles: Cycles, tracker: Tracker, options: Options, now: Outlook) -> None:
+def _renew(cycles: Cycles, tracker: Tracker, options: Options, number: int, per_tick: float) -> None:
+    """Score a trial and make it again; in a mature stream, after a rest unless it was a surprise."""
+    trials, slots, own = cycles.learnt[0].trials, finest(cycles), lane_numbers() == number
+    now, is_due = present(tracker, options), -per_tick < lane(trials.dues, number) - slots.slot <= 0.0
+    is_made = not math.isnan(lane(trials.starts, number))
+    if is_due and is_made and _score(cycles, number, now[0]) and is_mature(cycles):
+        trials.dues = where(own, slots.slot + math.floor(_REST * per_tick), trials.dues)
+        trials.starts = where(own, math.nan, trials.starts)
+        return
+    horizon = math.floor(lane(_horizons(), number) * per_tick) + (per_tick > 2.0)
+    rise, by_run, _ = rise_ahead(tracker, options, now, horizon / slots.rate)
+    kept, features = _parts(cycles, tracker, now[0], horizon / slots.rate, rise, by_run)
+    store(cycles.rows, TRIALS + LANES * number, features)
+    trials.dues = where(own, slots.slot + horizon, trials.dues)
+    trials.starts = where(own, now[0] + kept, trials.starts)
+    trials.plain = where(own, now[0] + rise, trials.plain)
+
+
+@inlined
+def try_forecasts(cycles: Cycles, tracker: Tracker, options: Options) -> None:
     """At the first reading of a slot. With several to a tick, the trials go round those too."""
     trials, slots = cycles.learnt[0].trials, finest(cycles)
-    per_tick = slots.rate / cycles.profiles[MAIN].rate
-    for number in range(LANES):
-        wait, horizon = lane(trials.dues, number) - slots.slot, lane(_horizons(), number) * per_tick
-        if 0.0 < wait <= horizon + 1.0:
-            continue
-        if -per_tick < wait <= 0.0:
-            _score(cycles, number, now[0])
-        horizon = math.floor(horizon) + (per_tick > 2.0)
-        rise, by_run, _ = rise_ahead(tracker, options, now, horizon / slots.rate)
-        kept, features = _parts(cycles, tracker, now[0], horizon / slots.rate, rise, by_run)
-        store(cycles.rows, TRIALS + LANES * number, features)
-        own = lane_numbers() == number
-        trials.dues = where(own, slots.slot + horizon, trials.dues)
-        trials.starts, trials.plain = (
-            where(own, now[0] + kept, trials.starts),
-            where(own, now[0] + rise, trials.plain),
-        )
+    per_tick, waits = slots.rate / cycles.profiles[MAIN].rate, trials.dues - slots.slot
+    longest = where(trials.starts == trials.starts, _horizons(), _REST) * per_tick + 1.0
+    waits = where(waits <= longest, waits, 0.0)  # else the clock has gone back
+    for number in range(LANES if least(waits) <= 0.0 else 0):
+        if lane(waits, number) <= 0.0:
+            _renew(cycles, tracker, options, number, per_tick)
 
 
 @compiled

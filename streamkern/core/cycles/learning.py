@@ -2,7 +2,6 @@
 
 import math
 
-from streamkern.core.adaptive.outlook import present
 from streamkern.core.adaptive.state import Expected, Tracker
 from streamkern.core.adaptive.trail import Trail, point_at
 from streamkern.core.cycles import guiding
@@ -11,6 +10,7 @@ from streamkern.core.cycles.profile import (
     DOUBTED,
     ODD,
     add,
+    is_open_at,
     make_up_for,
     move_to,
     next_bin,
@@ -18,12 +18,24 @@ from streamkern.core.cycles.profile import (
     slot_at,
     value_now,
 )
-from streamkern.core.cycles.state import LATEST, MAIN, PROFILES, SECOND, Cycles, Learnt, finest
+from streamkern.core.cycles.state import (
+    DETAIL,
+    LATEST,
+    MAIN,
+    PROFILES,
+    SECOND,
+    THIRD,
+    Cycles,
+    Learnt,
+    finest,
+    is_mature,
+)
 from streamkern.core.jit import inlined, separate
-from streamkern.core.packs import lane, lane_numbers, where, zeros
+from streamkern.core.packs import lane, pack_of
 from streamkern.core.sensor.options import Options
 
 _RECENT, _SLOW, _MISS_MEMORY = 3.0, 21.0, 5.0  # cycles
+_REFIT_EVERY = 5  # slots of a mature stream; it shares no factor with a day or a week
 _STEP = 0.25  # of a cycle: a level that is odd for so long is the new mean
 _CHANGED, _BY_CHANCE = (
     10.0,
@@ -67,31 +79,42 @@ def _end_tick(cycles: Cycles, learnt: Learnt) -> None:
         _follow_clock(cycles, learnt, miss)
 
 
+@inlined
+def _move_on(cycles: Cycles, learnt: Learnt, time: float) -> bool:
+    """Open the slots of this time. Returns whether the finest profile's is new."""
+    latest, slots = cycles.profiles[LATEST], finest(cycles)
+    slot_before, place, change = slots.slot, cycles.profiles[MAIN].place, 0.0
+    if not is_open_at(latest, time - learnt.origin) and latest.weight >= 1.0:
+        _end_tick(cycles, learnt)
+    for number in range(PROFILES - 1, -1, -1):
+        profile = cycles.profiles[number]
+        if not is_open_at(profile, time - learnt.origin):
+            moved = move_to(profile, cycles.bins, slot_at(profile, time - learnt.origin))
+            change = moved if number == MAIN else change
+    if change:
+        make_up_for(cycles.profiles[SECOND], cycles.bins, cycles.profiles[MAIN], place, change)
+    return slots.slot != slot_before
+
+
+@inlined
+def _value(cycles: Cycles, number: int, since: float) -> float:
+    return value_now(cycles.profiles[number], cycles.bins, since) if cycles.profiles[number].size else 0.0
+
+
 @separate
 def expect(cycles: Cycles, tracker: Tracker, options: Options, time: float) -> tuple[Expected, bool]:
     """Move on to the next reading. Also says whether it opens a slot of the finest profile."""
-    learnt, latest = cycles.learnt[0], cycles.profiles[LATEST]
-    guidance, slots = learnt.guidance, finest(cycles)
-    is_slot = slot_at(slots, time - learnt.origin) != slots.slot
-    if slot_at(latest, time - learnt.origin) != latest.slot and latest.weight >= 1.0:
-        _end_tick(cycles, learnt)
-    place, change = cycles.profiles[MAIN].place, 0.0
-    for number in range(PROFILES - 1, -1, -1):
-        profile = cycles.profiles[number]
-        slot = slot_at(profile, time - learnt.origin)
-        change = move_to(profile, cycles.bins, slot) if slot != profile.slot else 0.0
-    if change:
-        make_up_for(cycles.profiles[SECOND], cycles.bins, cycles.profiles[MAIN], place, change)
+    learnt = cycles.learnt[0]
+    guidance, is_slot = learnt.guidance, _move_on(cycles, learnt, time)
     if is_slot:
-        guiding.note_slot(guidance, slots, cycles.bins)
+        guiding.note_slot(guidance, finest(cycles), cycles.bins)
     if has_lasting_run(cycles, tracker):
         rise = tracker.trend.slope * min(max(time - learnt.time, 0.0), tracker.trend.reach)
         learnt.means.recent, learnt.means.slow = learnt.means.recent + rise, learnt.means.slow + rise
-    values = zeros()
-    for number in range(PROFILES):
-        if cycles.profiles[number].size:
-            value = value_now(cycles.profiles[number], cycles.bins, time - learnt.origin)
-            values = where(lane_numbers() == number, value, values)
+    since = time - learnt.origin
+    main, detail = _value(cycles, MAIN, since), _value(cycles, DETAIL, since)
+    second, third = _value(cycles, SECOND, since), _value(cycles, THIRD, since)
+    values = pack_of(main, detail, second, third, _value(cycles, LATEST, since), 0.0, 0.0, 0.0)
     learnt.time = time
     return guiding.expect(guidance, tracker, options, values), is_slot
 
@@ -110,6 +133,7 @@ def learn(
         left -= lane(learnt.guidance.values, number - 1)
         add(cycles.profiles[number], left, weight)
     if is_news:
-        guiding.learn(cycles, point_at(trail, tracker.count - 1), tracker.pace.usual / learnt.period, is_slot)
+        refits = is_slot and not (is_mature(cycles) and int(finest(cycles).slot) % _REFIT_EVERY)
+        guiding.learn(cycles, point_at(trail, tracker.count - 1), tracker.pace.usual / learnt.period, refits)
     if is_slot:
-        try_forecasts(cycles, tracker, options, present(tracker, options))
+        try_forecasts(cycles, tracker, options)

@@ -10,7 +10,7 @@ Between the centres of the bins, the profile is a straight line.
 
 import math
 
-from streamkern.core.jit import compiled, inlined
+from streamkern.core.jit import inlined
 from streamkern.core.structs import Byte, Run, Single, Struct, struct
 
 ODD = 6.0  # times the usual miss
@@ -93,6 +93,12 @@ def slot_at(profile: Profile, time: float) -> float:
 
 
 @inlined
+def is_open_at(profile: Profile, time: float) -> bool:
+    """Whether this is a time in the open slot."""
+    return profile.slot <= time * profile.rate + 0.5 < profile.slot + 1.0
+
+
+@inlined
 def add(profile: Profile, value: float, weight: float) -> None:
     profile.total += weight * value
     profile.weight += weight
@@ -115,7 +121,7 @@ def _close(profile: Profile, own: Bin) -> None:
         own.mean = min(max(mean, -_LARGEST), _LARGEST)
 
 
-@compiled
+@inlined
 def move_to(profile: Profile, bins: Run[Bin], slot: float) -> float:
     """End the open slot, and open another. Returns the change in the former's bin."""
     own = open_bin(profile, bins)

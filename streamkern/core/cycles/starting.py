@@ -5,11 +5,21 @@ from collections.abc import Sequence
 
 from streamkern.core.adaptive.state import Tracker
 from streamkern.core.cycles.profile import Profile
-from streamkern.core.cycles.state import DETAIL, LATEST, MAIN, PROFILES, SECOND, THIRD, Learnt
+from streamkern.core.cycles.state import (
+    DETAIL,
+    FINER,
+    LATEST,
+    MAIN,
+    MAIN_BINS,
+    PROFILES,
+    SECOND,
+    THIRD,
+    Learnt,
+)
 from streamkern.declarations.times import DAY, UNITS
 
 _FEWEST = 1.9  # readings in a cycle that can be learnt
-_MOST_BINS = {MAIN: 24, DETAIL: 288, SECOND: 168, THIRD: 168, LATEST: 24}
+_MOST_BINS = {MAIN: MAIN_BINS, DETAIL: 288, SECOND: 168, THIRD: 168, LATEST: MAIN_BINS}
 _MEMORY = {MAIN: 20.0, DETAIL: 20.0, SECOND: 6.0, THIRD: 6.0, LATEST: 1.5}  # cycles
 _DAY, _HOUR = DAY / UNITS["s"], UNITS["h"] / UNITS["s"]
 
@@ -20,6 +30,11 @@ def _spacing(tracker: Tracker) -> float:
 
 def learnable(periods: Sequence[float], tracker: Tracker) -> list[float]:
     return [period for period in periods if 0.0 < _FEWEST * _spacing(tracker) < period]
+
+
+def is_finer(period: float, tracker: Tracker, rate: float) -> bool:
+    """Whether a main profile that began now would have far more bins to a unit of time than this."""
+    return _bins(period / _spacing(tracker), MAIN_BINS) / period >= (1 - 1e-9) * FINER * rate
 
 
 def first_state(periods: Sequence[float], tracker: Tracker, calendar: bool) -> tuple[Learnt, list[Profile]]:

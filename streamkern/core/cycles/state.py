@@ -10,6 +10,8 @@ from streamkern.core.structs import Lanes, Run, Single, Struct, struct
 # two longer periods, and the shortest again over its last cycle or two. Each has the lane of its number.
 MAIN, DETAIL, SECOND, THIRD, LATEST = range(PROFILES := 5)
 FOR_ESTIMATES, FOR_FORECASTS, TRIALS, NUMBERS = range(0, 4 * ROWS, ROWS)  # where each starts among `rows`
+MAIN_BINS, FINER = 24, 2.0  # at most; and how many times as many are worth a new start
+_MATURE = 60.0  # cycles
 
 
 @struct
@@ -50,7 +52,7 @@ class Trials(Struct):
 
     weights: Lanes  # less their prior
     dues: Lanes  # slots of the finest profile
-    starts: Lanes  # the forecast without the features
+    starts: Lanes  # the forecast without the features; NaN during a rest
     plain: Lanes  # and without the cycles
     misses: Lanes  # the usual ones
     counts: Lanes
@@ -93,6 +95,18 @@ class Cycles(Struct):
 @inlined
 def finest(cycles: Cycles) -> Profile:
     return cycles.profiles[DETAIL if cycles.profiles[DETAIL].size else MAIN]
+
+
+@inlined
+def is_coarse(cycles: Cycles, usual_gap: float) -> bool:
+    main = cycles.profiles[MAIN]
+    return main.size < MAIN_BINS and FINER * usual_gap * main.rate < 1.0
+
+
+@inlined
+def is_mature(cycles: Cycles) -> bool:
+    """Whether the weights change so slowly that a few of the cases will keep them right."""
+    return cycles.learnt[0].means.ticks > _MATURE * cycles.profiles[MAIN].size
 
 
 @compiled

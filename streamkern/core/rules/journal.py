@@ -10,7 +10,7 @@ from streamkern.core.adaptive.tracker import CODE, COPY, NEWS, absorb, unwrapped
 from streamkern.core.adaptive.trail import Trail, point_at, status_at
 from streamkern.core.adaptive.verdicts import is_in_question
 from streamkern.core.cycles import learning
-from streamkern.core.cycles.state import Expectation
+from streamkern.core.cycles.state import Expectation, is_coarse
 from streamkern.core.jit import compiled, inlined, separate
 from streamkern.core.packs import LANES
 from streamkern.core.rules.state import DISORDER, JOURNAL, Entry, Rules
@@ -131,6 +131,14 @@ def _track_with_cycles(rules: Rules, position: int) -> int:
     return track(rules, rewind(rules, position), position)
 
 
+@inlined
+def _may_start_cycles(rules: Rules, age: float) -> bool:
+    """For the first time; or again, if readings now come far more often than when they began."""
+    if rules.cycles.exist and not is_coarse(rules.cycles, rules.tracker[0].pace.usual):
+        return False
+    return age >= max(rules.options.period or math.inf, rules.cycles.postponed)
+
+
 @compiled
 def enter(rules: Rules, time: float, value: float) -> int:
     """Put a reading in its place, and return its status."""
@@ -140,11 +148,11 @@ def enter(rules: Rules, time: float, value: float) -> int:
     reading = at(rules, position)
     reading.time, reading.value, rules.journaled = time, value, end + 1
     rules.began = rules.began if position else time
+    if rules.tracked and _may_start_cycles(rules, time - rules.began):
+        rules.cycles.wanted = position == end and end >= LANES and not rules.leapt
     if rules.cycles.exist:
         return _track_with_cycles(rules, position)
     if rules.tracked:
-        if time - rules.began >= max(rules.options.period or math.inf, rules.cycles.postponed):
-            rules.cycles.wanted = position == end and end >= LANES and not rules.leapt
         return track(rules, end if position == end else rewind(rules, position), position)
     if 0 < position == end:
         keep_pace(rules.tracker[0].pace, time - at(rules, end - 1).time)
