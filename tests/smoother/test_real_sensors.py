@@ -170,8 +170,25 @@ def test_a_first_step_is_not_doubted_for_long(rng):
 def test_poor_spells(rng):
     truth, poor = np.cumsum(rng.normal(0, 0.3, 3000)), np.arange(3000) % 100 >= 80
     found = in_turn(truth + rng.normal(size=3000) * np.where(poor, 40, 3))
-    assert rms(found.smooth - truth) < 7  # that of the readings is 18
+    assert rms(found.smooth - truth) < 5  # that of the readings is 18
     assert np.mean(np.abs(found.smooth - truth)[poor] > 1.96 * found.std[poor]) < 0.15
+
+
+@pytest.mark.parametrize("lag", [10, "all"])
+def test_a_plug_that_reports_on_change_keeps_its_energy(rng, lag):
+    """It idles with a heartbeat. Then a motor runs, and a heater comes on in two steps, and is silent."""
+    waits, values = [300.0] * 8, [*rng.normal(0.3, 0.01, 8)]
+    for running, heating in zip([5, 22, 80, 100, 110], [480, 50, 45, 40, 40], strict=True):
+        waits += [*[5.0] * running, 5, 1, heating]
+        values += [*rng.normal(45, 10, running), *rng.normal([686, 2540, 50], [3, 15, 5])]
+    found = sk.smooth(np.cumsum(waits), values, lag=lag).smooth
+    assert found[:-1] @ waits[1:] == pytest.approx(np.dot(values[:-1], waits[1:]), rel=0.05)
+
+
+def test_a_rest_is_not_taken_for_values_sent_again(rng):
+    rest = 24 + 0.01 * np.repeat([3, 1, 2, 0, 3, 1, 2, 4], [2, 3, 2, 1, 2, 3, 2, 3])
+    values = np.r_[100 + rng.normal(0, 0.3, 200), rest, 100 + rng.normal(0, 0.3, 50)].round(2)
+    assert in_turn(values).std[220:].max() < 1
 
 
 def test_a_spike_as_a_node_wakes(rng):

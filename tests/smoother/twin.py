@@ -150,6 +150,12 @@ class Twin:
         self.spans, changes = push(self.spans, gap / self.usual_gap if gap else 1), self.values - earlier
         largest = np.abs(changes).max()
         noise = min(largest / 2 if self.count == 2 else self.noise, largest)
+        habits = self.habits
+        together = np.abs(self.values - value)[: self.count] < 8 * habits.quiet
+        if self.noise + habits.scatter > 36 * habits.quiet and together.sum() > 4:
+            noise, habits.scatter, habits.usual = np.minimum(
+                [noise, habits.scatter, habits.usual], 4 * habits.quiet
+            )
         self.unit = max(noise, self.quantum / 256 if gap else 0, 1e-14 * abs(self.level))
 
         forecast, was_believed = self.level + gap * self.slope, self.verdicts[0] <= 0
@@ -160,7 +166,8 @@ class Twin:
         offsets, jumped = self.offsets(forecast, self.slope), self.jumps.ended > max(self.count - 8, 0)
         marks = np.zeros(8)
         if jumped or self.count <= 16:
-            self.judge(offsets, changes, jumped)
+            if self.count <= 16 or self.count - self.jumps.ended < 2 or np.abs(self.verdicts).min() <= 0.5:
+                self.judge(offsets, changes, jumped)
             marks = 3.0 * (self.verdicts > 0)
         inputs = self.inputs(offsets * (marks == 0), changes * (marks + np.r_[marks[1:], 0] == 0), marks)
         hidden = np.maximum(layer(self.first, inputs, self.memory), 0)
@@ -238,6 +245,12 @@ class Twin:
         hidden = np.maximum(layer(self.judges[0], seen, self.jump_inputs() if jumped else np.zeros(32)), 0)
         verdicts = layer(self.judges[2], np.maximum(layer(self.judges[1], hidden), 0))[:8]
         begins = jumped and self.jumps.all[0].start == self.count
+        if self.count > 16:
+            jump, usual = self.jumps.all[0], self.habits.usual
+            sudden = abs(changes[0]) > 6 * self.habits.variogram[0]
+            verdicts[0] += begins and sudden and abs(jump.size) > 2.5 * self.jumps.largest_real
+            modest = np.clip(2 - abs(jump.peak) / (3.2 * (self.unit + usual)), 0, 1)
+            verdicts -= 2 * modest * np.clip(usual / self.unit - 1.2, 0, 1)
         lone = [jump.glitch and jump.length == 1 for jump in self.jumps.all][self.jumps.is_open :]
         if self.habits.glitches > 0.12 and sum(lone) >= 2 and self.verdicts[1:].min() <= 0:
             suspect = (np.abs(offsets) > 5.4 * (self.unit + self.habits.scatter)) & (

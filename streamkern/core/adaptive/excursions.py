@@ -97,6 +97,23 @@ def is_recent(excursions: Excursions, number: float) -> bool:
     return excursions.ended > 0.0 and number - excursions.ended < LANES
 
 
+@inlined
+def holds_newest(excursions: Excursions, number: float) -> bool:
+    """Whether the latest reading is part of one, even if it has thereby become the new level."""
+    return bool(lane(excursions.starts, 0) + lane(excursions.lengths, 0) > number)
+
+
+@inlined
+def has_swollen(excursions: Excursions) -> bool:
+    return bool(abs(lane(excursions.peaks, 0)) > _SWELL * abs(lane(excursions.sizes, 0)))
+
+
+@inlined
+def is_unprecedented(excursions: Excursions) -> bool:
+    """Whether nothing nearly as large as the newest has been real."""
+    return bool(abs(lane(excursions.sizes, 0)) > _NEAR * excursions.largest_real)
+
+
 @compiled
 def note_verdicts(excursions: Excursions, number: float, verdicts: Pack) -> None:
     for age in range(LANES):

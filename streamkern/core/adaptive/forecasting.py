@@ -14,7 +14,7 @@ from streamkern.core.sensor.options import Options
 _BEYOND, _NOISE_MARGIN = 0.2, 12.0  # of the stream's range; and noise deviations
 _PAUSES = 2  # a run that has gone on from so many rests is only pausing
 _LASTING = 0.5  # the share of the changes in the slope that is not soon undone
-_DOUBT = 2.0  # a slope whose square is this many times that of its usual change is half believed
+_DOUBT = 2.0  # far ahead, a slope is halved if its square is this many times that of its usual change
 _CHANCE_OF_STEP, _CHANCE_OF_END = 0.3, 0.3  # that a doubted jump is real, and that a run is misjudged
 _LONGEST = 16.0  # usual gaps for which a slope lasts that is no run
 _SOON = 4.0  # usual gaps for which the filter knows its own errors best

@@ -13,6 +13,7 @@ _rates, gains = constant(_RATES), constant(np.sqrt((2.0 - _RATES) / _RATES))  # 
 MEMORY, _SHORT_MEMORY, _GLITCH_MEMORY = 256.0, 12.0, 48.0  # readings
 _SLOW_LANE = 5
 _QUANTILE_STEP = 0.02
+_QUIET_TO_NOISE = 4.0  # a little over the ratio for normal noise
 _CLIP = 3.0  # no one reading counts for more than this many times what is usual
 
 
@@ -42,6 +43,14 @@ def _towards(mean: Pack, size: Pack, noise: float, rate: float) -> Pack:
 def usual_shortfall(habits: Habits, noise: float) -> float:
     """The mean innovation of the last hundred readings or so, by which the filter trails a steady trend."""
     return float(lane(habits.drifts, _SLOW_LANE) * (habits.scatter + 0.5 * noise))
+
+
+@inlined
+def calm(habits: Habits, noise: float) -> float:
+    """Bring the scatter down to what the quiet changes show, and give the noise by the same measure."""
+    most = _QUIET_TO_NOISE * habits.quiet
+    habits.scatter, habits.usual_scatter = min(habits.scatter, most), min(habits.usual_scatter, most)
+    return min(noise, most)
 
 
 @inlined

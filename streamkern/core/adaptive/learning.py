@@ -12,7 +12,7 @@ from streamkern.core.adaptive.steering import BAND, HINDSIGHT_BAND, NOISE
 from streamkern.core.adaptive.trail import Trail
 from streamkern.core.adaptive.verdicts import FAR, NEW_LEVEL, SUDDEN
 from streamkern.core.jit import inlined
-from streamkern.core.packs import LANES, Pack, lane, lane_numbers, least, shifted, sunk, where, zeros
+from streamkern.core.packs import LANES, Pack, lane, lane_numbers, least, shifted, sunk, total, where, zeros
 from streamkern.core.sensor import kind, repeats
 from streamkern.core.sensor.options import HELD, Options
 from streamkern.core.sensor.pace import keep_pace
@@ -29,6 +29,8 @@ _TO_DEVIATION = math.sqrt(math.pi) / 2  # from the mean distance between two rea
 _WIDEST_BAND = 4.0  # for the points just before the newest; any more allows for a jump at that alone
 _UNSURE = 6.0  # readings; the first ones say little of the noise
 _FARTHEST = 3.0  # noise deviations that the truth can lie beyond the reading, whatever the band says
+_LONG_DOUBT = 12  # readings in a row; even glitches that come thick and fast seldom make so many
+_OVERRATED, _TOGETHER = 36.0, 8.0  # times the quiet changes; normal noise and its innovations add up to 6
 _MARK = 3.0  # how a glitch is shown to the steerer
 
 _dynamics = local(Dynamics)
@@ -51,6 +53,8 @@ def _push(tracker: Tracker, options: Options, time: float, value: float) -> None
     gap = time - lane(recent.times, 0)
     passed = keep_pace(pace, gap) if tracker.count else 0.0
     span = min(passed / pace.usual, _LONGEST_SPAN) if gap > 0.0 else 1.0
+    if not pace.routine:
+        verdicts.let_stand(tracker, gap)
     if span > _SILENCE and not pace.routine:
         hurried = lane(recent.spans, 0) < 1.0
         kind.note_silence(tracker.traits, hurried and tracker.excursions.is_open != 0 and not tracker.doubted)
@@ -66,11 +70,24 @@ def _push(tracker: Tracker, options: Options, time: float, value: float) -> None
 
 
 @inlined
-def _choose_unit(tracker: Tracker, largest_change: float, repeating: bool) -> None:
+def _overrates_noise(tracker: Tracker, noise: float) -> bool:
+    """Whether most recent readings lie far closer together than it allows: glitches have passed for noise."""
+    quiet, values = tracker.habits.quiet, tracker.recent.values
+    if not noise + tracker.habits.scatter > _OVERRATED * quiet > 0.0:
+        return False
+    apart = where(lane_numbers() < tracker.count, abs(values - lane(values, 0)), math.inf)
+    return bool(total(where(apart < _TOGETHER * quiet, 1.0, 0.0)) > LANES / 2)
+
+
+@inlined
+def _choose_unit(tracker: Tracker, options: Options, largest_change: float, repeating: bool) -> None:
     """The network's own estimate of the noise, within what the readings allow."""
     noise = 0.5 * largest_change if tracker.habits.count == 2.0 else tracker.noise
-    if tracker.habits.recent_glitches > 0.5:  # what most readings do is noise
+    if tracker.habits.recent_glitches > 0.5 or _LONG_DOUBT <= tracker.doubted <= verdicts.PATIENCE:
+        # What most readings do is noise. The differences within a new level are small, and add none.
         noise = max(noise, 0.25 * largest_change)
+    if not (repeating or options.timescale) and _overrates_noise(tracker, noise):
+        noise = habits.calm(tracker.habits, noise)
     noise = noise if repeating or tracker.count == 1 else min(noise, largest_change)
     least_noise = max(_FINEST * tracker.repeats.quantum, _DIGITS * abs(tracker.posterior.level), 1e-100)
     tracker.unit = max(noise, least_noise)
@@ -91,7 +108,8 @@ def _consult(tracker: Tracker, weights: Weights, layers: Layers, forecast: float
     recent, seen = tracker.recent, layers.inputs
     from_forecast, marks = inputs.distances(tracker, forecast, tracker.slope), zeros()
     if verdicts.is_in_question(tracker):
-        verdicts.review(tracker, weights, layers, from_forecast, changes)
+        if not verdicts.is_settled(tracker):
+            verdicts.review(tracker, weights, layers, from_forecast, changes)
         marks = where(recent.verdicts > 0.0, _MARK, 0.0)
         from_forecast = where(marks > 0.0, 0.0, from_forecast)
         changes = where(marks + sunk(marks) > 0.0, 0.0, changes)
@@ -180,7 +198,7 @@ def learn(
     count, changes, gap = tracker.count, model.values - earlier, lane(recent.gaps, 0)
     largest = -least(-abs(moves))
     repeating = least(where(lane_numbers() < count - 1, abs(moves), 1.0)) == 0.0
-    _choose_unit(tracker, largest, repeating)
+    _choose_unit(tracker, options, largest, repeating)
 
     forecast = posterior.level + gap * tracker.slope
     innovation, far = value - forecast, FAR * (tracker.unit + tracker.habits.scatter)

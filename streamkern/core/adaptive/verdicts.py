@@ -16,6 +16,8 @@ from streamkern.core.packs import (
     least,
     lesser,
     shifted,
+    sunk,
+    total,
     where,
     zeros,
 )
@@ -36,12 +38,24 @@ _FEWEST, _FEWEST_ALIKE = 5, 2  # if there are so many
 _WILD = 100.0  # the same for a first reading, and the ones after it
 _THICK, _SEVERAL = 0.12, 2.0  # glitches, as a share of the readings; and lone ones among the latest jumps
 _LAST_DIGIT = 1.25  # quanta
+_SURE, _AFTERMATH = 0.5, 2  # log₂ odds, either way; and readings since a jump
+_ON_A_LINE = 3.0  # of the recent readings
+_SCATTER_OF_NOISE = 1.2  # the usual innovation, in noise deviations, up to which it is mostly noise
+_MODEST = 3.2  # times the noise plus the usual innovation; at twice that, a jump is no longer so
+_STOOD = 20.0  # a gap, over the one before it
 
 
 @inlined
 def is_in_question(tracker: Tracker) -> bool:
     """Whether any recent reading may be a glitch. The first ones come before there is a curve to leave."""
     return excursions.is_recent(tracker.excursions, tracker.count) or tracker.count <= PATIENCE
+
+
+@inlined
+def is_settled(tracker: Tracker) -> bool:
+    """Whether the jumps are over, and the judge was so sure of them that it need not be asked again."""
+    over = tracker.count > PATIENCE and tracker.count - tracker.excursions.ended >= _AFTERMATH
+    return bool(over and least(abs(tracker.recent.verdicts)) > _SURE)
 
 
 @inlined
@@ -68,6 +82,35 @@ def vouch(tracker: Tracker) -> None:
 
 
 @inlined
+def let_stand(tracker: Tracker, gap: float) -> None:
+    """A pulse that swelled and then stood through a silence is real, though it has few readings."""
+    recent, jumps = tracker.recent, tracker.excursions
+    if not (jumps.is_open and gap > _STOOD * lane(recent.gaps, 0) and excursions.has_swollen(jumps)):
+        return
+    onset = tracker.count - lane(jumps.starts, 0)
+    recent.imposed = where(lane_numbers() <= onset, lesser(recent.imposed, REAL), recent.imposed)
+
+
+@inlined
+def _leaning(tracker: Tracker, changes: Pack) -> Pack:
+    """What is added to the judge's odds in two kinds of case that its training leaves about even.
+
+    A sudden jump is suspect if it has no precedent. A modest one is not, where the signal moves
+    by more than its noise, as it does once the cycles have taken out its regular part.
+    """
+    jumps, habits = tracker.excursions, tracker.habits
+    is_first = lane(jumps.starts, 0) == tracker.count and excursions.is_unprecedented(jumps)
+    is_sudden = abs(lane(changes, 0)) > SUDDEN * lane(habits.variogram, 0)
+    rough = min(max(habits.usual_scatter / tracker.unit - _SCATTER_OF_NOISE, 0.0), 1.0)
+    size = abs(lane(jumps.peaks, 0)) / (_MODEST * (tracker.unit + habits.usual_scatter))
+    modest = min(max(2.0 - size, 0.0), 1.0)
+    return (
+        where(lane_numbers() < (1.0 if is_first and is_sudden else 0.0), GLITCH, 0.0)
+        + 2.0 * REAL * rough * modest
+    )
+
+
+@inlined
 def _is_unheard_of(tracker: Tracker) -> bool:
     """Whether the newest reading begins a jump that dwarfs all that has been believed."""
     (lowest, highest), value = believed_range(tracker, 1), lane(tracker.recent.values, 0)
@@ -90,7 +133,7 @@ def _without_noise(tracker: Tracker, verdicts: Pack, changes: Pack) -> Pack:
     """A sudden change is doubted unless the like has been real, and a lone reading is a glitch."""
     jumps, newest = tracker.excursions, lane_numbers() == 0.0
     usual, age = lane(tracker.habits.variogram, 0), tracker.count - lane(jumps.starts, 0)
-    if not jumps.is_open:
+    if not excursions.holds_newest(jumps, tracker.count):
         lone = lane(jumps.lengths, 0) == 1.0 and abs(lane(jumps.sizes, 0)) > SUDDEN * usual
         return where(lane_numbers() == (age if lone else -1.0), greater(verdicts, GLITCH), verdicts)
     flows = lane(changes, 0) * lane(changes, 1) > 0.0
@@ -101,13 +144,20 @@ def _without_noise(tracker: Tracker, verdicts: Pack, changes: Pack) -> Pack:
 
 
 @inlined
-def _by_precedent(tracker: Tracker, verdicts: Pack, from_forecast: Pack) -> Pack:
+def _agree(tracker: Tracker, changes: Pack) -> bool:
+    """Whether several of the recent readings lie on one line, as glitches that only meet by chance do not."""
+    apart = lesser(abs(changes), abs(changes - sunk(changes)))
+    return bool(total(where(apart < FAR * (tracker.unit + tracker.habits.scatter), 1.0, 0.0)) >= _ON_A_LINE)
+
+
+@inlined
+def _by_precedent(tracker: Tracker, verdicts: Pack, from_forecast: Pack, changes: Pack) -> Pack:
     """Where glitches come thick and fast, or have been long and vast, the next is one too."""
     jumps, habits, newest = tracker.excursions, tracker.habits, lane_numbers() == 0.0
     if (
         habits.glitches > _THICK
         and excursions.lone_glitches(jumps) >= _SEVERAL
-        and tracker.doubted < LANES - 1
+        and not (tracker.doubted >= LANES - 1 and _agree(tracker, changes))
     ):
         far = where(abs(from_forecast) > 2.0 * FAR * (tracker.unit + habits.scatter), GLITCH, REAL)
         suspect = lesser(far, where(newest, GLITCH, tracker.recent.verdicts)) > 0.0
@@ -148,8 +198,10 @@ def review(tracker: Tracker, weights: Weights, layers: Layers, from_forecast: Pa
     layers.earlier_jumps = inputs.earlier_jumps(tracker) if jumped else blank
     layers.this_jump = inputs.this_jump(tracker) if jumped else blank
     verdicts = judge(weights, layers)
+    if tracker.count > PATIENCE:
+        verdicts += _leaning(tracker, changes)
     if tracker.count > LANES and not kind.shows_noise(tracker.traits):
         verdicts = _without_noise(tracker, verdicts, changes)
-    verdicts = _by_precedent(tracker, verdicts, from_forecast)
+    verdicts = _by_precedent(tracker, verdicts, from_forecast, changes)
     tracker.recent.verdicts = _bounded(tracker, verdicts, from_forecast, changes)
     excursions.note_verdicts(tracker.excursions, tracker.count, tracker.recent.verdicts)

@@ -32,7 +32,8 @@ class Repeats(Struct):
     singles: float  # the share of changes that were of one quantum,
     reversals: float  # that went the other way than the one before,
     rises: float  # that went up,
-    fine: float  # and that were small beside the value
+    fine: float  # that were small beside the value,
+    held: float  # and that came after a repeat
     resent: float  # how many repeats of a value are taken for copies
     has_resent: int
     steps: int  # whether the values stand for long and then jump, with no noise
@@ -87,7 +88,8 @@ def _count_copies(repeats: Repeats) -> None:
     longest = -least(-repeats.holds)
     alike = total(where(repeats.holds > (1.0 - 1.0 / LANES) * longest - 1.0, 1.0, 0.0))
     clockwork = 2.0 * alike > min(repeats.changes, LANES) and (repeats.divisor < 0.0 or repeats.fine > 0.5)
-    often = 2.0 * total(where(repeats.holds > 1.0, 1.0, 0.0)) >= min(repeats.changes, LANES)
+    lately = 2.0 * total(where(repeats.holds > 1.0, 1.0, 0.0)) >= min(repeats.changes, LANES)
+    often = repeats.held >= 0.5 or (lately and repeats.has_resent != 0)
     noisy = (
         repeats.changes > _STEADY
         and often
@@ -114,6 +116,7 @@ def _note_change(repeats: Repeats, time: float, value: float) -> None:
     repeats.crossing = time - repeats.changed_at if steady else 0.0
     repeats.changes = min(repeats.changes + 1.0, _MEMORY)
     fading, reversal = 1.0 / repeats.changes, change * math.copysign(1.0, repeats.change) < 0.0
+    was_held = rows > 1.0 and repeats.value != 0.0
     if repeats.value != 0.0:  # a rest at 0 is no hold
         repeats.holds = shifted(repeats.holds, rows)
         repeats.longest = max(rows, repeats.longest * (1.0 - 1.0 / _LONG_MEMORY))
@@ -123,6 +126,7 @@ def _note_change(repeats: Repeats, time: float, value: float) -> None:
     repeats.reversals += fading * ((reversal if repeats.changes > 1.0 else 0.5) - repeats.reversals)
     repeats.rises += fading * ((change > 0.0) - repeats.rises)
     repeats.fine += fading * (is_fine(repeats) - repeats.fine)
+    repeats.held += fading * (was_held - repeats.held)
     if rows > 1.0 or repeats.resent or repeats.steps:
         _count_copies(repeats)
 
