@@ -166,7 +166,8 @@ class Twin:
         offsets, jumped = self.offsets(forecast, self.slope), self.jumps.ended > max(self.count - 8, 0)
         marks = np.zeros(8)
         if jumped or self.count <= 16:
-            if self.count <= 16 or self.count - self.jumps.ended < 2 or np.abs(self.verdicts).min() <= 0.5:
+            is_over = self.count > 16 and self.count - self.jumps.ended >= 2
+            if not (is_over and self.jumps.all[0].length == 1 and np.abs(self.verdicts).min() > 0.5):
                 self.judge(offsets, changes, jumped)
             marks = 3.0 * (self.verdicts > 0)
         inputs = self.inputs(offsets * (marks == 0), changes * (marks + np.r_[marks[1:], 0] == 0), marks)

@@ -53,9 +53,10 @@ def is_in_question(tracker: Tracker) -> bool:
 
 @inlined
 def is_settled(tracker: Tracker) -> bool:
-    """Whether the jumps are over, and the judge was so sure of them that it need not be asked again."""
-    over = tracker.count > PATIENCE and tracker.count - tracker.excursions.ended >= _AFTERMATH
-    return bool(over and least(abs(tracker.recent.verdicts)) > _SURE)
+    """Whether a lone jump is over, and the judge was so sure that it need not be asked again."""
+    jumps = tracker.excursions
+    over = tracker.count > PATIENCE and tracker.count - jumps.ended >= _AFTERMATH
+    return bool(over and lane(jumps.lengths, 0) == 1.0 and least(abs(tracker.recent.verdicts)) > _SURE)
 
 
 @inlined
