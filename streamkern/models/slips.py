@@ -40,4 +40,6 @@ class Slips:
         return bool(self.sizes) and not was_sure
 
     def least_lengths(self, features: int) -> Floats:
-        return _SLIPS_TO_A_LENGTH * np.array(self.sizes if len(self.sizes) == features else [0.0] * features)
+        return (
+            np.multiply(self.sizes, _SLIPS_TO_A_LENGTH) if len(self.sizes) == features else np.zeros(features)
+        )

@@ -30,6 +30,13 @@ def _pandas_statuses() -> Any:
     return pandas.CategoricalDtype(STATUS_NAMES)
 
 
+@functools.cache
+def _polars_statuses() -> "polars.Series":
+    import polars
+
+    return polars.Series(STATUS_NAMES, dtype=polars.Enum(STATUS_NAMES))
+
+
 def pandas_times(times: NDArray[Any], zone: tzinfo | None, name: Hashable) -> "pandas.Index":
     import pandas
 
@@ -68,7 +75,7 @@ def polars_column(name: str, values: NDArray[Any], zone: tzinfo | None = None) -
     import polars
 
     if values.dtype == np.uint8:
-        return polars.Series(name, STATUS_NAMES, polars.Enum(STATUS_NAMES)).gather(values)
+        return _polars_statuses().gather(values).alias(name)
     if values.dtype.kind in "Mm":
         return polars.Series(name, arrow_column(values, zone))
     return polars.Series(name, values, nan_to_null=True)

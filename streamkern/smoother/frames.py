@@ -114,10 +114,11 @@ def _times(column: Any, name: Hashable) -> tuple[NDArray[Any], Rows | None]:
     if hasattr(getattr(column, "dtype", None), "freq"):  # periods
         column = column.array.to_timestamp()
     if hasattr(column, "isna"):
-        absent = np.asarray(column.isna())
+        absent = np.asarray(column.array.isna())
+    elif column.null_count() if callable(column.null_count) else column.null_count:  # Polars, or Arrow
+        absent = narwhals.from_native(column, series_only=True).is_null().to_numpy()
     else:
-        series = narwhals.from_native(column, series_only=True)
-        absent = series.is_null().to_numpy() if series.null_count() else np.zeros(0, bool)
+        absent = np.zeros(0, bool)
     rows = np.flatnonzero(~absent) if absent.any() else None
     if rows is not None:
         column = column.take(rows) if hasattr(column, "take") else column.gather(rows)
