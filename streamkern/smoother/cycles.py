@@ -4,7 +4,7 @@ import math
 
 from streamkern.core.blocks import Block
 from streamkern.core.cycles import starting
-from streamkern.core.cycles.state import MAIN, PROFILES
+from streamkern.core.cycles.state import LATEST, MAIN, PROFILES
 from streamkern.core.rules.linking import link_cycles
 from streamkern.core.rules.state import Rules
 from streamkern.smoother import memory
@@ -21,7 +21,9 @@ def started(block: Block[Rules], periods: list[float], calendar: bool) -> Block[
     age, shown = tracker.recent.times[0] - rules.began, starting.learnable(periods, tracker)
     rules.cycles.wanted = 0
     if shown and rules.cycles.exist:
-        shown = shown if starting.is_finer(shown[0], tracker, block["cycles.profiles"][MAIN]["rate"]) else []
+        shown = (
+            shown if starting.is_finer(shown[0], tracker, block["cycles.profiles"][LATEST]["rate"]) else []
+        )
     if not shown or age < shown[0]:
         rules.cycles.postponed = min([*shown, 2 * age]) if periods else math.inf
         return block

@@ -169,6 +169,13 @@ def test_weekends(rng):
     assert taught(hours, office(hours) + rng.normal(0, 0.1, len(hours))).describe()["periods"] == [DAY, WEEK]
 
 
+def test_a_weekend_s_later_morning(rng):
+    def demand(hours):
+        return np.tanh(2 * (hours % 24 - np.where(hours // 24 % 7 < 5, 7, 9))) * np.tanh(22 - hours % 24)
+
+    assert tomorrow_s_error(clock(33, 30), demand, rng, noise=0.01) < 0.06  # a Saturday
+
+
 def test_readings_a_day_apart_have_a_week(rng):
     days = np.arange(84)
     values = 100 - 60 * (days % 7 > 4) + rng.normal(0, 3, 84)

@@ -23,6 +23,7 @@ from streamkern.core.cycles.state import (
     Trials,
     finest,
     is_mature,
+    tick_rate,
     values_at,
 )
 from streamkern.core.jit import compiled, inlined
@@ -44,8 +45,8 @@ from streamkern.core.sensor.options import Options
 
 # In ticks. They share no factor with 24, so that their trials go round the day.
 _horizons = constant([3, 7, 11, 13, 17, 19, 23, 25])
-_prior = constant([1.0, 0.0, 0.45, 0.35, 0.2, 0.3, 0.6, 0.4])
-_prior_variances = constant([0.01, 0.05, 0.3, 0.2, 0.02, 0.1, 0.05, 0.03])
+_prior = constant([1.0, 0.0, 0.7, 0.35, 0.2, 0.3, 0.6, 0.4])
+_prior_variances = constant([0.01, 0.05, 0.3, 0.2, 0.02, 0.3, 0.15, 0.1])
 _SOON, _LATER = 1.0, 6.0  # ticks in which half of each pull towards the means is felt
 _MEMORY, _SCORE_MEMORY, _MISS_MEMORY = 1000.0, 250.0, 24.0  # trials; the last, of one horizon
 _WORTH = 0.05  # the share of the plain forecast's miss that they must save to be relied on in full
@@ -72,7 +73,7 @@ def _parts(
     cycles: Cycles, tracker: Tracker, level: float, ahead: float, rise: float, by_run: float
 ) -> tuple[float, Pack]:
     """What is kept of a plain forecast's rise, and the features."""
-    learnt, ticks = cycles.learnt[0], ahead * cycles.profiles[MAIN].rate
+    learnt, ticks = cycles.learnt[0], ahead * tick_rate(cycles)
     now, means, soon, later = (
         learnt.guidance.values,
         learnt.means,
@@ -146,7 +147,7 @@ def _renew(cycles: Cycles, tracker: Tracker, options: Options, number: int, per_
 def try_forecasts(cycles: Cycles, tracker: Tracker, options: Options) -> None:
     """At the first reading of a slot. With several to a tick, the trials go round those too."""
     trials, slots = cycles.learnt[0].trials, finest(cycles)
-    per_tick, waits = slots.rate / cycles.profiles[MAIN].rate, trials.dues - slots.slot
+    per_tick, waits = slots.rate / tick_rate(cycles), trials.dues - slots.slot
     longest = where(trials.starts == trials.starts, _horizons(), _REST) * per_tick + 1.0
     waits = where(waits <= longest, waits, 0.0)  # else the clock has gone back
     for number in range(LANES if least(waits) <= 0.0 else 0):
@@ -164,7 +165,7 @@ def cyclic_rise(cycles: Cycles, tracker: Tracker, options: Options, now: Outlook
 @compiled
 def cyclic_variance(cycles: Cycles, ahead: float, plain: float) -> float:
     """From the trials. Sooner than they reach, the `plain` one may be less; later, it grows as it has."""
-    trials, ticks = cycles.learnt[0].trials, ahead * cycles.profiles[MAIN].rate
+    trials, ticks = cycles.learnt[0].trials, ahead * tick_rate(cycles)
     first, last = lane(_horizons(), 0), lane(_horizons(), LANES - 1)
     miss = _usual_miss(trials, min(max(ticks, first), last))
     if ticks > last:

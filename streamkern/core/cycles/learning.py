@@ -31,7 +31,7 @@ from streamkern.core.cycles.state import (
     is_mature,
 )
 from streamkern.core.jit import inlined, separate
-from streamkern.core.packs import lane, pack_of
+from streamkern.core.packs import lane, lane_numbers, pack_of, where
 from streamkern.core.sensor.options import Options
 
 _RECENT, _SLOW, _MISS_MEMORY = 3.0, 21.0, 5.0  # cycles
@@ -48,7 +48,8 @@ def _follow_clock(cycles: Cycles, learnt: Learnt, miss: float) -> None:
     """Move the profiles by an hour, once the readings have long fitted them better so."""
     means, main = learnt.means, cycles.profiles[MAIN]
     here, by_size = open_bin(main, cycles.bins).mean, 1.0 / (means.usual_miss + 0.25 * abs(miss))
-    later, earlier = next_bin(main, cycles.bins).mean - here, main.previous - here
+    slots = main.rate * learnt.hour
+    later, earlier = slots * (next_bin(main, cycles.bins).mean - here), slots * (main.previous - here)
     means.early = max(means.early + (abs(miss) - abs(miss - later)) * by_size - _BY_CHANCE, 0.0)
     means.late = max(means.late + (abs(miss) - abs(miss - earlier)) * by_size - _BY_CHANCE, 0.0)
     if max(means.early, means.late) > _CHANGED:
@@ -129,8 +130,10 @@ def learn(
     add(cycles.profiles[MAIN], left, weight)
     if open_bin(cycles.profiles[MAIN], cycles.bins).visits == 0:
         return
+    # The fine profile counts only as far as it is used, or the longer ones would learn to undo its noise.
+    explained = learnt.guidance.values * where(lane_numbers() == DETAIL, learnt.guidance.weights, 1.0)
     for number in range(1, PROFILES):
-        left -= lane(learnt.guidance.values, number - 1)
+        left -= lane(explained, number - 1)
         add(cycles.profiles[number], left, weight)
     if is_news:
         refits = is_slot and not (is_mature(cycles) and int(finest(cycles).slot) % _REFIT_EVERY)

@@ -6,11 +6,11 @@ from streamkern.core.jit import compiled, inlined
 from streamkern.core.packs import Pack, lane_numbers, where, zeros
 from streamkern.core.structs import Lanes, Run, Single, Struct, struct
 
-# Each profile holds what those before it leave: the shortest period in up to 24 bins, the same more finely,
+# Each profile holds what those before it leave: the shortest period in up to 48 bins, the same more finely,
 # two longer periods, and the shortest again over its last cycle or two. Each has the lane of its number.
 MAIN, DETAIL, SECOND, THIRD, LATEST = range(PROFILES := 5)
 FOR_ESTIMATES, FOR_FORECASTS, TRIALS, NUMBERS = range(0, 4 * ROWS, ROWS)  # where each starts among `rows`
-MAIN_BINS, FINER = 24, 2.0  # at most; and how many times as many are worth a new start
+TICKS, FINER = 24, 2.0  # to a cycle, at most; and how many times as many are worth a new start
 _MATURE = 60.0  # cycles
 
 
@@ -20,7 +20,7 @@ class Means(Struct):
 
     recent: float
     slow: float
-    ticks: float  # slots of the main profile that have ended
+    ticks: float  # slots of the latest profile that have ended
     usual_miss: float
     swing: float  # the most that the main profile has been from it
     odd: float  # ticks in a row that were far above it, or below if negative
@@ -98,15 +98,19 @@ def finest(cycles: Cycles) -> Profile:
 
 
 @inlined
+def tick_rate(cycles: Cycles) -> float:
+    return cycles.profiles[LATEST].rate
+
+
+@inlined
 def is_coarse(cycles: Cycles, usual_gap: float) -> bool:
-    main = cycles.profiles[MAIN]
-    return main.size < MAIN_BINS and FINER * usual_gap * main.rate < 1.0
+    return cycles.profiles[LATEST].size < TICKS and FINER * usual_gap * tick_rate(cycles) < 1.0
 
 
 @inlined
 def is_mature(cycles: Cycles) -> bool:
     """Whether the weights change so slowly that a few of the cases will keep them right."""
-    return cycles.learnt[0].means.ticks > _MATURE * cycles.profiles[MAIN].size
+    return cycles.learnt[0].means.ticks > _MATURE * cycles.profiles[LATEST].size
 
 
 @compiled
