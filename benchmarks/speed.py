@@ -5,6 +5,7 @@ python benchmarks/speed.py
 
 from timing import heading, per_item, row  # isort: skip
 
+import numpy as np
 import peers
 from river import neighbors
 from workloads import as_dicts, in_arrays, predict_and_learn, sensor, singly, table
@@ -134,7 +135,23 @@ def adaptive():
         within(f'`lag="all"`, {size:,} readings', offline, "`lag=0`", causal, 4)
 
 
+def cycles():
+    """After 100 days, but at one a second 5. The two take turns, so that a busy spell hits both."""
+    for name, gap in ("second", 1), ("minute", 60), ("five minutes", 300), ("hour", 3600):
+        warm, items = min(100 * 86_400 // gap, 5 * 86_400), 100_000
+        seconds = gap * np.arange(warm + items)
+        values = np.sin(2 * np.pi * seconds / 86_400) + np.random.default_rng(0).normal(0, 0.1, len(seconds))
+
+        def cost(period):
+            smoother = sk.Smoother(sk.Adaptive(period=period))
+            start = in_arrays(lambda: smoother.update_many, seconds.astype("M8[s]"), values)
+            return per_item(start, warm, items // 5)
+
+        ours, plain = np.min([[cost("auto"), cost(None)] for _ in range(5)], axis=0)
+        within(f"cycles, a reading every {name}", ours, "`period=None`", plain, 1.2)
+
+
 if __name__ == "__main__":
     heading("Work", "µs", "Against", "µs", "Result", "Target")
-    for part in kernel_regression, gaussian_process, self_tuning, adaptive:
+    for part in kernel_regression, gaussian_process, self_tuning, adaptive, cycles:
         part()

@@ -8,16 +8,16 @@ for variable in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "R
 
 
 def per_item(start, warm, items, repeats=5):
-    """Microseconds an item, the best of several stretches of one stream.
+    """Microseconds of processor time an item, the best of several stretches of one stream.
 
     `start()` gives a function that processes the items from one index up to another.
     """
     work, best = start(), float("inf")
     work(0, warm)
     for first in range(warm, warm + repeats * items, items):
-        began = time.perf_counter()
+        began = time.process_time()
         work(first, first + items)
-        best = min(best, time.perf_counter() - began)
+        best = min(best, time.process_time() - began)
     return 1e6 * best / items
 
 

@@ -164,9 +164,9 @@ def _complete_points(tracker: Tracker, options: Options, trail: Trail, band: flo
         point = points[(newest - age) & mask]
         point.time, point.far = lane(recent.times, age), max(lane(recent.fars, age), unit)
         point.shown, point.band = math.nan, band if age == LANES - 1 else min(tracker.band, _WIDEST_BAND)
-    tracker.shown, lasts = math.nan, lane(recent.verdicts, LANES - 1) <= 0.0
+    earlier, tracker.shown, lasts = tracker.shown, math.nan, lane(recent.verdicts, LANES - 1) <= 0.0
     if kind.is_exact(traits, options):
-        show(tracker, options, trail)
+        show(tracker, options, trail, earlier)
     elif lasts:
         tracker.shown_before = lane(tracker.unrounded, LANES - 1)
     if lasts:

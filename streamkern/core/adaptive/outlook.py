@@ -27,7 +27,8 @@ def within_readings(tracker: Tracker, options: Options, outlook: Outlook) -> Out
     spread = _WIDEST * (max(high, traits.highest) - min(low, traits.lowest))
     if spread > 0.0:
         variance = min(variance, spread * spread)
-    if options.wrap or traits.lowest <= level <= traits.highest:
+    is_held_up = options.kind == COUNTER and level == tracker.shown  # by a reading that was once believed
+    if options.wrap or is_held_up or traits.lowest <= level <= traits.highest:
         return level, variance, slope
     lowest, highest = believed_range(tracker, 0)
     return min(max(level, lowest), highest), variance, slope

@@ -10,6 +10,7 @@ from streamkern.core.sensor import kind
 from streamkern.core.sensor.options import COUNTER, Options
 
 _RESET, _LASTING_FALL = 0.5, 0.99  # a counter has been set back if it is under these shares of its height
+_SLIGHT = 5.0  # times the noise plus the usual innovation: a counter does not fall by so little
 _UNSURE = 16.0  # times the noise variance, over the square of the count: what the first readings add
 
 
@@ -25,8 +26,8 @@ def _variance(tracker: Tracker) -> float:
 
 
 @compiled
-def show(tracker: Tracker, options: Options, trail: Trail) -> None:
-    """Give each recent point the latest reading that is believed."""
+def show(tracker: Tracker, options: Options, trail: Trail, earlier: float) -> None:
+    """Give each recent point the latest reading that is believed. `earlier` was shown at the last one."""
     shown, highest = tracker.shown_before, kind.recent_range(tracker.traits)[1]
     for age in range(min(LANES, tracker.count) - 1, -1, -1):
         if lane(tracker.recent.verdicts, age) <= 0.0:
@@ -35,7 +36,8 @@ def show(tracker: Tracker, options: Options, trail: Trail) -> None:
             shown = max(value, shown) if holds else value
         point_at(trail, tracker.count - 1 - age).shown = shown
         tracker.shown_before = shown if age == LANES - 1 else tracker.shown_before
-    tracker.shown = shown
+    is_slight = 0.0 < earlier - shown < _SLIGHT * (tracker.unit + tracker.habits.scatter)
+    tracker.shown = earlier if options.kind == COUNTER and is_slight else shown
     variance = tracker.shown_variance = _variance(tracker)
     for age in range(LANES):
         point_at(trail, tracker.count - 1 - age).band = variance
