@@ -8,11 +8,9 @@ from streamkern.core.adaptive.state import Tracker
 from streamkern.core.adaptive.tracker import restart
 from streamkern.core.blocks import Block
 from streamkern.core.jit import entry
-from streamkern.core.rules import description, steps, surprise
+from streamkern.core.rules import steps, surprise
 from streamkern.core.rules.linking import linked
 from streamkern.core.rules.state import ALL, JOURNAL, Rules
-from streamkern.core.sensor.options import HELD
-from streamkern.core.sensor.pace import SURE
 from streamkern.models.clock import Clock
 from streamkern.models.model import Cost, Model, Undo, slice_rows
 from streamkern.smoother import cycles, memory
@@ -22,7 +20,6 @@ from streamkern.smoother.spec import Spec
 from streamkern.smoother.time_forms import TimeForm
 
 _QUEUED_AT_ONCE = 2048  # rows, with a lag
-_SILENT_GAPS, _SILENT_PAUSES = 10, 3
 _OWN_BYTES = 25_000
 
 
@@ -54,15 +51,6 @@ class Driver:
             return (
                 self._clock.time_at(self._newest()[0]) if self._clock and self._block.head.journaled else None
             )
-
-    def is_silent(self, waited: float) -> bool:
-        """Whether it has waited for far longer than it ever paused. A held value is never overdue."""
-        pace = self._tracker().pace
-        longest = max(_SILENT_GAPS * pace.usual, _SILENT_PAUSES * pace.longest)
-        if pace.gaps < SURE or not waited > longest:
-            return False
-        with self.lock:
-            return bool(self._call(description.describe)[0] != HELD)
 
     def full_cost(self) -> Cost:
         cost = self._state.full_cost()
