@@ -151,8 +151,18 @@ class Twin:
         largest = np.abs(changes).max()
         noise = min(largest / 2 if self.count == 2 else self.noise, largest)
         habits = self.habits
+        at_an_end = (
+            abs(value - (self.lowest + self.highest) / 2) > 0.4 * (self.highest - self.lowest)
+            if self.count > 8
+            else True
+        )
         together = np.abs(self.values - value)[: self.count] < 8 * habits.quiet
-        if self.noise + habits.scatter > 36 * habits.quiet and together.sum() > 4:
+        if (
+            self.noise + habits.scatter > 36 * habits.quiet
+            and together.sum() > 4
+            and at_an_end
+            and self.count <= 256
+        ):
             noise, habits.scatter, habits.usual = np.minimum(
                 [noise, habits.scatter, habits.usual], 4 * habits.quiet
             )
@@ -253,7 +263,8 @@ class Twin:
             modest = np.clip(2 - abs(jump.peak) / (3.2 * (self.unit + usual)), 0, 1)
             verdicts -= 2 * modest * np.clip(usual / self.unit - 1.2, 0, 1)
         lone = [jump.glitch and jump.length == 1 for jump in self.jumps.all][self.jumps.is_open :]
-        if self.habits.glitches > 0.12 and sum(lone) >= 2 and self.verdicts[1:].min() <= 0:
+        thick = self.habits.glitches > 0.12 and sum(jump.glitch for jump in self.jumps.all) >= 7
+        if thick and sum(lone) >= 2 and self.verdicts[1:].min() <= 0:
             suspect = (np.abs(offsets) > 5.4 * (self.unit + self.habits.scatter)) & (
                 np.r_[1, self.verdicts[1:]] > 0
             )

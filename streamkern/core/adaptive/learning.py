@@ -31,6 +31,8 @@ _UNSURE = 6.0  # readings; the first ones say little of the noise
 _FARTHEST = 3.0  # noise deviations that the truth can lie beyond the reading, whatever the band says
 _LONG_DOUBT = 12  # readings in a row; even glitches that come thick and fast seldom make so many
 _OVERRATED, _TOGETHER = 36.0, 8.0  # times the quiet changes; normal noise and its innovations add up to 6
+_YOUNG = 256  # readings. Later the judge knows the glitches, and such a stream is only calm for once
+_END = 0.1  # of the range. A last digit flickers both ways, and is noise
 _MARK = 3.0  # how a glitch is shown to the steerer
 
 _dynamics = local(Dynamics)
@@ -53,8 +55,7 @@ def _push(tracker: Tracker, options: Options, time: float, value: float) -> None
     gap = time - lane(recent.times, 0)
     passed = keep_pace(pace, gap) if tracker.count else 0.0
     span = min(passed / pace.usual, _LONGEST_SPAN) if gap > 0.0 else 1.0
-    if not pace.routine:
-        verdicts.let_stand(tracker, gap)
+    verdicts.let_stand(tracker, gap)
     if span > _SILENCE and not pace.routine:
         hurried = lane(recent.spans, 0) < 1.0
         kind.note_silence(tracker.traits, hurried and tracker.excursions.is_open != 0 and not tracker.doubted)
@@ -71,9 +72,11 @@ def _push(tracker: Tracker, options: Options, time: float, value: float) -> None
 
 @inlined
 def _overrates_noise(tracker: Tracker, noise: float) -> bool:
-    """Whether most recent readings lie far closer together than it allows: glitches have passed for noise."""
-    quiet, values = tracker.habits.quiet, tracker.recent.values
-    if not noise + tracker.habits.scatter > _OVERRATED * quiet > 0.0:
+    """Whether glitches have passed for noise: most recent readings lie close together, at one end of all."""
+    quiet, values, traits = tracker.habits.quiet, tracker.recent.values, tracker.traits
+    if tracker.count > _YOUNG or not noise + tracker.habits.scatter > _OVERRATED * quiet > 0.0:
+        return False
+    if _END < (lane(values, 0) - traits.lowest) / (traits.highest - traits.lowest) < 1.0 - _END:
         return False
     apart = where(lane_numbers() < tracker.count, abs(values - lane(values, 0)), math.inf)
     return bool(total(where(apart < _TOGETHER * quiet, 1.0, 0.0)) > LANES / 2)

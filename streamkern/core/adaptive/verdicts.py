@@ -37,6 +37,7 @@ _DWARFS = 3.0  # times the range of the believed readings,
 _FEWEST, _FEWEST_ALIKE = 5, 2  # if there are so many
 _WILD = 100.0  # the same for a first reading, and the ones after it
 _THICK, _SEVERAL = 0.12, 2.0  # glitches, as a share of the readings; and lone ones among the latest jumps
+_NEARLY_ALL = LANES - 1.0  # of the latest jumps
 _LAST_DIGIT = 1.25  # quanta
 _SURE, _AFTERMATH = 0.5, 2  # log₂ odds, either way; and readings since a jump
 _ON_A_LINE = 3.0  # of the recent readings
@@ -146,9 +147,10 @@ def _without_noise(tracker: Tracker, verdicts: Pack, changes: Pack) -> Pack:
 
 @inlined
 def _agree(tracker: Tracker, changes: Pack) -> bool:
-    """Whether several of the recent readings lie on one line, as glitches that only meet by chance do not."""
+    """Whether the recent readings go one way, or several lie on a line. Glitches that meet do neither."""
     apart = lesser(abs(changes), abs(changes - sunk(changes)))
-    return bool(total(where(apart < FAR * (tracker.unit + tracker.habits.scatter), 1.0, 0.0)) >= _ON_A_LINE)
+    in_line = total(where(apart < FAR * (tracker.unit + tracker.habits.scatter), 1.0, 0.0))
+    return bool(in_line >= _ON_A_LINE or abs(total(where(changes > 0.0, 1.0, -1.0))) >= LANES - 2)
 
 
 @inlined
@@ -158,6 +160,7 @@ def _by_precedent(tracker: Tracker, verdicts: Pack, from_forecast: Pack, changes
     if (
         habits.glitches > _THICK
         and excursions.lone_glitches(jumps) >= _SEVERAL
+        and total(jumps.glitches) >= _NEARLY_ALL
         and not (tracker.doubted >= LANES - 1 and _agree(tracker, changes))
     ):
         far = where(abs(from_forecast) > 2.0 * FAR * (tracker.unit + habits.scatter), GLITCH, REAL)

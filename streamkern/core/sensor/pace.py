@@ -18,7 +18,6 @@ class Pace(Struct):
     usual: float  # from one reading to the next; 0 until the clock has moved
     lately: float
     last: float
-    longest: float
     brisk: float  # gaps in a row that were far shorter than usual
     pause: float  # the latest gap that was much longer than the one before it
     routine: int  # whether it was the same as the pause before, as between bursts
@@ -30,7 +29,7 @@ def keep_pace(pace: Pace, gap: float) -> float:
     if gap <= 0.0:
         pace.ties += 1.0
         return pace.usual
-    passed, pace.longest = gap, max(pace.longest, gap)
+    passed = gap
     if pace.ties:
         shared = gap / (pace.ties + 1.0)
         gap, passed, pace.ties = shared, max(gap - pace.ties * (pace.usual or shared), shared), 0.0
