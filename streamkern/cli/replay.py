@@ -82,7 +82,7 @@ def replay(
     _collect_seldom()
     _keep_pandas_out()
     with ExitStack() as stack:
-        plan = _plan(logs or (_sample(stack),), smoothing, options)
+        plan = _plan(logs or _sample(stack), smoothing, options)
         try:
             _run(_forward(plan, to, stack) if to else _replay(plan), to_terminal=not (to or plan.output))
         except BrokenPipeError:  # as after `| head`: the reader has all that it wants
@@ -95,12 +95,12 @@ def replay(
             raise click.ClickException(f"there is not enough memory to hold this log{advice}") from None
 
 
-def _sample(stack: ExitStack) -> str:
+def _sample(stack: ExitStack) -> tuple[str, ...]:
     from tempfile import TemporaryDirectory
 
-    from streamkern.logs.sample import write_sample
+    from streamkern.logs.sample import sample_logs
 
-    return str(write_sample(Path(stack.enter_context(TemporaryDirectory()))))
+    return sample_logs(Path(stack.enter_context(TemporaryDirectory())))
 
 
 def _plan(logs: tuple[str, ...], smoothing: SmoothingOptions, options: dict[str, Any]) -> Plan:

@@ -21,16 +21,13 @@ def flow_log() -> Path:
     return Path(river.origin).parent / "datasets" / "water-flow.csv"
 
 
-def write_sample(folder: Path) -> Path:
-    header, *rows = csv.reader(flow_log().read_text("utf-8").splitlines())
-    table = [[time, header[1], value] for time, value in rows]
-    end = int(datetime.fromisoformat(rows[-1][0]).timestamp())
-    times = np.arange(end - _DAYS * simulated.DAY, end, _GAP)
-    stamps = [f"{stamp}Z" for stamp in times.astype("M8[s]")]
+def sample_logs(folder: Path) -> tuple[str, str]:
+    """The real one, and the simulated one, which is written into the folder."""
+    end = datetime.fromisoformat(flow_log().read_text("utf-8").splitlines()[-1].partition(",")[0])
+    times = int(end.timestamp()) - np.arange(0, _DAYS * simulated.DAY, _GAP)[::-1]
+    columns = {"Time": [f"{stamp}Z" for stamp in times.astype("M8[s]")]}
     for name, sensor in simulated.SENSORS.items():
-        values = simulated.readings(sensor, times).tolist()
-        table += [[stamp, f"{name} [{sensor.unit}]", value] for stamp, value in zip(stamps, values, strict=True)]
-    table.sort(key=lambda row: datetime.fromisoformat(row[0]))
-    with (path := folder / "sample.csv").open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([["time", "sensor", "value"], *table])
-    return path
+        columns[f"{name} [{sensor.unit}]"] = simulated.readings(sensor, times).tolist()
+    with (path := folder / "simulated.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([columns, *zip(*columns.values(), strict=True)])
+    return str(flow_log()), str(path)

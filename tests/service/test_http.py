@@ -334,7 +334,9 @@ def test_replay_to_the_service_gives_what_replay_gives(guarded):
     replay("--to", guarded.url)
     expected = list(csv.DictReader(replay().stdout.decode().splitlines()))
     found = guarded.estimates(expected[0]["stream"])
-    assert [record["smooth"] for record in found] == [float(row["smooth"]) for row in expected if row["stream"] == expected[0]["stream"]]
+    assert [record["smooth"] for record in found] == [
+        float(row["smooth"]) for row in expected if row["stream"] == expected[0]["stream"]
+    ]
 
 
 def test_the_client_says_why_it_could_not_send(guarded):
