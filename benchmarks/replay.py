@@ -104,14 +104,16 @@ def throughput(folder, rows, repeats):
     job = f"{rows:,} rows, CSV to CSV"
     row(job, ours, "pandas", measure(*PYTHON, PANDAS, log, out)[0], "at least 4x", faster=True)
     row(job, ours, "Polars", measure(*PYTHON, POLARS, log, out, repeats=repeats)[0], "none", faster=True)
-    many, many_memory = measure(*REPLAY, made(log, rows, 1000), "--by", "sensor", "-o", out, repeats=repeats)
+    many, many_memory = measure(*REPLAY, made(log, rows, 1000), "-o", out, repeats=repeats)
     row("1,000 interleaved sensors", many, "one sensor", ours, "at most 2x", faster=False)
     for kind, length in ("jsonl", rows // 5), ("parquet", rows // 5), ("xlsx", rows // 25):
         other = made(folder / f"one.{kind}", length)
         ours, theirs = measure(*REPLAY, other, "-o", out)[0], measure(*PYTHON, PANDAS, other, out)[0]
         row(f"{length:,} rows, {kind} to CSV", ours, "pandas", theirs, "at least 2x", faster=True)
+    most = measure(*REPLAY, made(log, rows, 20_000), "-o", out)[1]
     longer = measure(*REPLAY, made(log, 10 * rows), "-o", os.devnull)[1]
-    return {f"{rows:,} rows": memory, "1,000 interleaved sensors": many_memory, f"{10 * rows:,} rows": longer}
+    peaks = {f"{rows:,} rows": memory, "1,000 interleaved sensors": many_memory}
+    return peaks | {"20,000 interleaved sensors": most, f"{10 * rows:,} rows": longer}
 
 
 def main():

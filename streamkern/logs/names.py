@@ -130,9 +130,7 @@ def _all_words(name: str) -> set[str]:
 
 def is_bearing_name(name: str) -> bool:
     found = _all_words(name)
-    return bool(found & _BEARINGS) and found.isdisjoint(
-        {"std", "sd", "stdev", "dev", "sigma", "rate", "w", "wm"}
-    )
+    return bool(found & _BEARINGS) and found.isdisjoint(_set("std sd stdev dev sigma rate w wm"))
 
 
 def is_date_name(name: str) -> bool:

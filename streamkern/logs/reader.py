@@ -85,7 +85,8 @@ class Reader:
         for source in self.sources if sources is None else sources:
             if source.path is not None and (source.follow or not source.live):
                 with suppress(LogError):  # reading it in earnest will say why
-                    again = Source(source.path, self.stop, thin=thin)
+                    again = Source(source.path, self.stop)
+                    again.thin = thin
                     for table in tables(again, self.options, lambda _: None):
                         yield from table.chunks
 
@@ -172,9 +173,8 @@ class Reader:
             found.form, found.bearings = self.description.form, found.bearings | self.description.bearings
         else:
             times, zoned = clock.read(rows.part(slice(2000)), trial=True)
-            self.zoned = zoned is not None and bool(
-                self.local_time or 2 * zoned.sum() > readable(times).sum()
-            )
+            if zoned is not None:
+                self.zoned = bool(self.local_time or 2 * zoned.sum() > readable(times).sum())
         if self.same_columns:
             self._fix_columns(values, table, rows)
         self.description, self._started, self.fixed = found, True, self.fixed and table.fixed
@@ -211,12 +211,10 @@ class Reader:
     def _sort_by_first_time(self) -> None:
         """A shell lists log.10 before log.2, and rotated logs newest first."""
         firsts = {source: self._first_time(source) for source in self.sources}
-        ordered = (
-            self.sources if None in firsts.values() else sorted(firsts, key=lambda one: firsts[one] or 0)
-        )
-        if ordered != self.sources:
+        if None not in firsts.values():
+            self.sources = sorted(firsts, key=lambda source: firsts[source] or 0)
+        if self.sources != list(firsts):
             self._note("the files were taken in the order of their times")
-        self.sources = ordered
 
     def _first_time(self, source: Source) -> int | None:
         alone = Reader([source.name], self.options, self)

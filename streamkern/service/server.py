@@ -4,7 +4,7 @@ import gc
 import signal
 import socket
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,10 +17,10 @@ from streamkern.service.engine.templates import Defaults
 from streamkern.service.log import log, log_to_stderr
 from streamkern.service.mqtt.bridge import Bridge
 from streamkern.service.mqtt.options import MqttOptions
-from streamkern.service.sample import feeding
 from streamkern.service.web.app import App
 from streamkern.service.web.connection import Connection
 from streamkern.service.web.guard import is_loopback
+from streamkern.smoother.config import Config
 
 
 @dataclass(frozen=True)
@@ -29,13 +29,13 @@ class ServerOptions:
     host: str = "127.0.0.1"
     port: int = 8000
     token: str | None = field(default=None, repr=False)
-    defaults: Defaults = field(default_factory=Defaults)
+    config: Callable[[], Config] = Config  # reads the settings
     retain: float | None = None  # seconds
     max_streams: int = limits.STREAMS
     tls_cert: Path | None = None
     tls_key: Path | None = None
     mqtt: MqttOptions | None = None
-    sample: tuple[str, Sequence[float]] | None = None  # a stream's name, and values to play into it
+    sample: bool = False
 
 
 def serve(options: ServerOptions) -> None:
@@ -47,22 +47,44 @@ def serve(options: ServerOptions) -> None:
     log_to_stderr()
     # uvicorn passes the signal on once it has stopped, and the database should be closed after that.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    if sys.platform != "win32":
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there are settings to change
     with ExitStack() as running, suppress(KeyboardInterrupt):
         engine = running.enter_context(
-            Engine(options.data, options.defaults, retain=options.retain, max_streams=options.max_streams)
+            Engine(
+                options.data,
+                Defaults(options.config()),
+                retain=options.retain,
+                max_streams=options.max_streams,
+            )
         )
+        if sys.platform != "win32":
+            signal.signal(signal.SIGHUP, lambda *_: engine.changes.follow(lambda: Defaults(options.config())))
+            _allow_many_connections()
         server = uvicorn.Server(_config(App(engine, options.token), options))
         listener = running.enter_context(_listen(options.host, options.port))
         if options.mqtt:
             running.enter_context(Bridge(engine, options.mqtt).running())
         if options.sample:
-            running.enter_context(feeding(engine, *options.sample))
+            from streamkern.service.sample import feeding
+
+            running.enter_context(feeding(engine))
         sys.setswitchinterval(0.001)  # so that a busy thread keeps a request waiting less
         gc.freeze()  # Numba alone leaves so many objects that a full collection would stall requests
         host = f"[{options.host}]" if ":" in options.host else options.host
         url = f"{'https' if options.tls_cert else 'http'}://{host}:{listener.getsockname()[1]}"
         log.info("Serving on %s with the data in %s", url, options.data)
         server.run([listener])
+
+
+def _allow_many_connections() -> None:
+    """The usual limit of 1,024 open files is only a default."""
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        wanted = limits.OPEN_FILES if hard == resource.RLIM_INFINITY else min(limits.OPEN_FILES, hard)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
 def _config(app: App, options: ServerOptions) -> uvicorn.Config:

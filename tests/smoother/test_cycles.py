@@ -150,6 +150,15 @@ def test_a_cycle_fades(rng):
     assert tomorrow_s_error(clock(40), lambda hours: daily(hours) * (hours < 480), rng) < 0.1
 
 
+def test_an_old_stream_still_takes_up_a_cycle_and_drops_it(rng):
+    assert tomorrow_s_error(clock(225), lambda hours: daily(hours) * (hours > 4800), rng) < 0.2
+    assert tomorrow_s_error(clock(225), lambda hours: daily(hours) * (hours < 4800), rng) < 0.12
+
+
+def test_the_day_is_learnt_once_readings_come_often_enough(rng):
+    assert tomorrow_s_error(np.r_[24 * np.arange(40), 960 + clock(14)], daily, rng) < 0.15
+
+
 def test_weekends(rng):
     def office(hours):
         return daily(hours) * (hours // 24 % 7 < 5)
@@ -158,6 +167,13 @@ def test_weekends(rng):
     assert tomorrow_s_error(clock(28), office, rng) < 0.25
     hours = clock(28)
     assert taught(hours, office(hours) + rng.normal(0, 0.1, len(hours))).describe()["periods"] == [DAY, WEEK]
+
+
+def test_a_weekend_s_later_morning(rng):
+    def demand(hours):
+        return np.tanh(2 * (hours % 24 - np.where(hours // 24 % 7 < 5, 7, 9))) * np.tanh(22 - hours % 24)
+
+    assert tomorrow_s_error(clock(33, 30), demand, rng, noise=0.01) < 0.06  # a Saturday
 
 
 def test_readings_a_day_apart_have_a_week(rng):

@@ -37,7 +37,7 @@ class _Form(NamedTuple):
 def tables(source: Source, options: ReadOptions, note: Callable[[str], None]) -> Iterator[SourceTable]:
     """One table, or more if a followed file is rotated. Each must be read to its end before the next."""
     for pieces in source.files(note):
-        first = next(pieces)
+        first = next((piece for piece in pieces if piece.data), Piece(b""))
         pieces = itertools.chain([first], pieces)
         if first.data.startswith((binary.PARQUET, *binary.WORKBOOKS)):
             yield _binary_table(source, first, pieces, options)
@@ -148,9 +148,8 @@ class _TextReader:
         if not self._options.separator:
             refuse_foreign(body)
             if labels := pairs.labels_of(body):
-                return _Form(
-                    "label:value pairs", None, pairs.first_whole(lines), len({*labels}) < len(labels)
-                )
+                recur = len(set(labels)) < len(labels)
+                return _Form("label:value pairs", start=pairs.first_whole(lines), sure=recur)
         layout = find_layout(lines, self._options)
         if layout is None:
             return None

@@ -17,9 +17,7 @@ from streamkern.logs.inference.sample import Sample
 from streamkern.logs.options import LogError
 
 KeyFinder = Callable[[LogClock], Ints]  # the key of each row, as a number, if this were the clock
-Candidate = tuple[
-    Sequence[str], bool
-]  # columns, and whether only their ticking would show them to be a clock
+Candidate = tuple[Sequence[str], bool]  # columns, and whether they must tick to be believed
 _MOST_CANDIDATES = 24
 
 
@@ -149,7 +147,7 @@ class _Search:
         # 18.00.00 is spelt like a date, but not if it stands beside one under the name of a time.
         self._hours = [name for name in spelt if name not in dated]
         self._hours += [
-            name for name in dated[1:] if naming.is_hours_name(name) and maker.is_dotted(sample, name)
+            one for one in dated[1:] if naming.is_hours_name(one) and maker.is_dotted(sample, one)
         ]
         dated = [name for name in dated if name not in self._hours]
         self._dated = sorted(dated, key=lambda name: (name.count("."), not naming.is_time_name(name)))
@@ -233,15 +231,13 @@ class _Search:
             if sample.epoch_unit(name) and (not named or name == self._names[0]):
                 yield [name], False
         for first in counts[:1]:
-            values = sample.values(first)
+            values, one_of_three = sample.values(first), len(counts) > 2 and "y" in map(str.lower, counts)
             if not named and np.isin(values, range(1900, 2100)).all() and self._repeats(first):
                 for length in range(3, 7):  # a day of the year may come second
                     spreads = (counts[:1] + counts[2:-1], counts[:-1])
                     yield from ((fields[:length], True) for fields in spreads if len(fields) >= length)
-            elif not named or (
-                naming.is_axis_name(first) and "y" not in map(str.lower, counts[2:] and counts)
-            ):
-                yield [first], True  # x may well be one axis of three
+            elif not named or (naming.is_axis_name(first) and not one_of_three):
+                yield [first], True
             if not (named or np.ptp(values)) and len(counts) > 2:  # the first is the logger's number
                 yield counts[1:2], True
         for name in filter(naming.is_index_name, self._counts if named else ()):

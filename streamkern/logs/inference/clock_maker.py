@@ -79,9 +79,9 @@ def _from_year(sample: Sample, names: Sequence[str]) -> LogClock:
     date = [roles[role] for role in ("Ymd" if "m" in roles else "Yj") if role in roles]
 
     def days(year: Floats, second: Floats, day: Floats | float = 1) -> Ints:
-        return parts.civil_days(
-            year, *((second, day) if "m" in roles else (1, second)), of_year="m" not in roles
-        )
+        if "m" in roles:
+            return parts.civil_days(year, second, day)
+        return parts.civil_days(year, 1, second, of_year=True)
 
     finer = _finer_parts(sample, [name for name in names if name not in date], "d")
     return DateClock(names, [part_of(days, *map(sample.numbers, date)), *finer])

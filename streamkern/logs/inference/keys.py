@@ -114,8 +114,8 @@ class _Rows:
         for name in self._names if len(steps) >= 9 else ():
             if name not in keys and is_label(self._sample, name) and self.recurs(name):
                 codes, count = self.codes(name), self.count(name)
-                is_polled = in_bursts and np.mean(codes[count:] == codes[:-count]) > 0.9
-                if np.mean(np.diff(codes) != 0) > 0.2 and (is_polled or self._roughness(keys, [name]) < 0.25):
+                limit = 1.5 if in_bursts and np.mean(codes[count:] == codes[:-count]) > 0.9 else 0.25
+                if np.mean(np.diff(codes) != 0) > 0.2 and self._roughness(keys, [name]) < limit:
                     found.append(name)
         return found
 

@@ -60,7 +60,7 @@ def averaged(records: Records, times: NDArray[Any], is_row: Mask, carried: list[
 
 
 def pardon(records: Records, believed: list[float], bounds: Sequence[float | None]) -> list[float]:
-    """Put the curve through outliers of a likely size, which a total needs. Gives the range believed so far."""
+    """Put the curve through outliers of a likely size, which totals need. Gives the range believed so far."""
     values = np.append(believed, records.raw[np.isin(records.status, [CODES[Status.OK], CODES[Status.STEP]])])
     if not len(values):
         return []

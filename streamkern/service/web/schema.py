@@ -1,5 +1,6 @@
 """The bodies of replies, and the OpenAPI description, which is made from the types in use."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, cast
 
 import msgspec
@@ -7,7 +8,6 @@ import msgspec
 from streamkern.declarations.settings import SETTINGS, Setting
 from streamkern.declarations.times import EPOCH_UNITS
 from streamkern.service import limits
-from streamkern.service.formats import line_protocol
 from streamkern.service.formats.json_readings import Reading
 from streamkern.service.formats.records import Columns, Record
 
@@ -23,7 +23,10 @@ def _setting_type(setting: Setting) -> Any:
 
 StreamSettings = msgspec.defstruct(
     "StreamSettings",
-    [(name, _setting_type(setting), setting.default) for name, setting in SETTINGS.items()],
+    [
+        *((name, _setting_type(one), one.default) for name, one in SETTINGS.items()),
+        ("unit", str | None, None),
+    ],
     namespace={
         "__doc__": 'A duration is seconds, or text such as "5min". What is null is learnt, or is as usual.'
     },
@@ -31,14 +34,30 @@ StreamSettings = msgspec.defstruct(
 )
 
 
-class StreamInfo(msgspec.Struct):
-    """`age` is the seconds since the latest reading arrived."""
+class Inherited(msgspec.Struct):
+    value: Any
+    source: str
+
+
+class StreamInfo(msgspec.Struct, omit_defaults=True):
+    """`age` is the seconds since a reading arrived, and `latest` the estimate that stands for the present.
+
+    `own` are the settings that a PUT gave, and `inherited` those of the file and the command line.
+    """
 
     name: str
     readings: int
     latest: Record | None
     age: float | None
+    health: str
+    unit: str | None
+    kind: str
+    noise: float | None
+    usual_gap: float | None
     settings: dict[str, Any]
+    own: dict[str, Any]
+    inherited: dict[str, Inherited]
+    trace: list[float | None] | None = None
 
 
 class Description(msgspec.Struct):
@@ -49,14 +68,16 @@ class Description(msgspec.Struct):
     usual_gap: float | None
     periods: list[float]
     health: str
+    unit: str | None
 
 
 class StreamPage(msgspec.Struct):
-    """`total` counts all streams, whatever the search."""
+    """`total` counts all streams, whatever the search. `matched` is null unless `offset` is given."""
 
     streams: list[StreamInfo]
     next: str | None
     total: int
+    matched: int | None
 
 
 class EstimatePage(msgspec.Struct):
@@ -137,12 +158,12 @@ def readings_route() -> dict[str, Any]:
     }
 
 
-def lines_route(problem: type) -> dict[str, Any]:
+def lines_route(problem: type, units: Iterable[str], default: str) -> dict[str, Any]:
     return {
         "status_code": 204,
         "responses": replies(problem=problem),
         "openapi_extra": {
-            "parameters": [_query("precision", enum=list(line_protocol.UNITS), default="ns"), _KEY],
+            "parameters": [_query("precision", enum=list(units), default=default), _KEY],
             "requestBody": {"content": {"text/plain": {"schema": {"type": "string"}}}},
         },
     }
