@@ -141,3 +141,11 @@ def test_a_step_that_two_runs_share(replay, kind):
         write_values("v", hours[rows], values[rows])
         parts.append(replay("log.csv", *options, state).records)
     assert parts[0] + parts[1] == parts[2]
+
+
+def test_a_glitch_stays_out_of_a_sum_and_a_forecast_is_one_too(replay):
+    counts = np.random.default_rng(0).poisson(10, 960).astype(float)
+    write_values("cars", 3600 * np.arange(1, 961), np.where(np.arange(960) == 500, 65535, counts))
+    days = replay("log.csv", "--every", "1d", "--kind", "amount", "--forecast", "2d").column("smooth")
+    assert days[:40].sum() == pytest.approx(counts.sum(), rel=0.01)
+    assert days[40:] == pytest.approx([240, 240], rel=0.5)

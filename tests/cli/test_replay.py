@@ -276,3 +276,10 @@ def test_a_log_too_long_to_hold_gets_one_line(replay, noisy, monkeypatch, failin
     result = replay("log.csv", "--lag", "all", "-o", "out.csv")
     assert (result.code, result.err.count("\n"), Path("out.csv").exists()) == (1, 1, False)
     assert "give --lag a number" in result.err
+
+
+def test_a_bearing_that_leaves_its_scale_is_refused(replay):
+    Path("a.csv").write_text("t,dir\n" + "".join(f"{n},{n}\n" for n in range(100)))
+    Path("b.csv").write_text("t,dir\n" + "".join(f"{n},{5 * n}\n" for n in range(100, 120)))
+    assert "--kind 'dir=level'" in replay("a.csv", "b.csv").err
+    assert replay("a.csv", "b.csv", "--kind", "dir=level").column("smooth").max() > 500

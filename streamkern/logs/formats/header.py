@@ -108,7 +108,7 @@ def _repeats(names: Row) -> set[str]:
 
 def _joined(upper: Row, lower: Row) -> list[str]:
     """Where names would repeat, the upper cells are merged ones, with their text in the first column."""
-    spread: list[str] = list(itertools.accumulate(upper, lambda last, top: top or last))
+    spread = list(itertools.accumulate(upper, lambda last, top: top or last, initial=""))[1:]
     plain, merged = (
         [" ".join(filter(None, dict.fromkeys(pair))) for pair in zip(tops, lower, strict=True)]
         for tops in (upper, spread)

@@ -135,7 +135,8 @@ class Series:
         """
         roles, self.roles = np.array(self.roles[: records.size]), self.roles[records.size :]
         if self.kind in _TOTALLED:
-            self.believed = pardon(records, self.believed, bounds)
+            gap = self.gap if self.kind == "held" and self.gap else math.inf
+            self.believed = pardon(records, self.believed, gap, bounds)
         readings, rows = records.take(roles == _READING), records.take(roles != _READING)
         if (readings.status == CODES[Status.RESET]).any():
             raise LogError(

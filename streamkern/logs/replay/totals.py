@@ -59,14 +59,22 @@ def averaged(records: Records, times: NDArray[Any], is_row: Mask, carried: list[
     return Totals(raw, smooth, records.std[is_row], [reached[-1].item(), *readings[:, -1], *sums[:, -1]])
 
 
-def pardon(records: Records, believed: list[float], bounds: Sequence[float | None]) -> list[float]:
-    """Put the curve through outliers of a likely size, which totals need. Gives the range believed so far."""
+def pardon(
+    records: Records, believed: list[float], gap: float, bounds: Sequence[float | None]
+) -> list[float]:
+    """Put the curve through the outliers that a total needs. Gives the range of the readings believed so far.
+
+    Those are of a likely size, or are followed by a silence of some usual `gap`s.
+    """
     values = np.append(believed, records.raw[np.isin(records.status, [CODES[Status.OK], CODES[Status.STEP]])])
     if not len(values):
         return []
-    middle, reach = (values.min() + values.max()) / 2, _LIKELY_RANGES * np.ptp(values)
-    likely = (np.abs(records.raw - middle) <= reach) & (records.raw.clip(*bounds) == records.raw)
-    np.copyto(records.smooth, records.raw, where=likely & (records.status == CODES[Status.OUTLIER]))
+    rows = np.flatnonzero(np.isfinite(records.raw))
+    is_real = np.abs(records.raw - (values.min() + values.max()) / 2) <= _LIKELY_RANGES * np.ptp(values)
+    lasted = np.diff(records.time[rows], append=records.time[-1:]).astype(np.float64)
+    is_real[rows] |= lasted > _SILENT_GAPS * gap
+    is_real &= (records.status == CODES[Status.OUTLIER]) & (records.raw.clip(*bounds) == records.raw)
+    np.copyto(records.smooth, records.raw, where=is_real)
     return [float(values.min()), float(values.max())]
 
 
