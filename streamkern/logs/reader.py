@@ -13,7 +13,7 @@ from streamkern.logs.arranging import Lookahead, bottom_up, by_time, respelt
 from streamkern.logs.cells.clocks import LogClock, readable
 from streamkern.logs.cells.zones import LocalTime, zone_named
 from streamkern.logs.formats.detect import tables
-from streamkern.logs.formats.sources import Source
+from streamkern.logs.formats.sources import BLOCK_BYTES, Source
 from streamkern.logs.formats.table import Chunk, SourceTable
 from streamkern.logs.inference.description import Description, KeyWatch, Known, describe
 from streamkern.logs.inference.sample import Sample
@@ -80,7 +80,7 @@ class Reader:
         if not self.values:
             raise LogError(f"{names}: found no column of numbers among {listed(self.values.names)}")
 
-    def scan(self, sources: Sequence[Source] | None = None, *, thin: bool = False) -> Iterator[Chunk]:
+    def scan(self, sources: Sequence[Source] | None = None, *, thin: int = 0) -> Iterator[Chunk]:
         """Every chunk of the files, read afresh. Nothing of a live source."""
         for source in self.sources if sources is None else sources:
             if source.path is not None and (source.follow or not source.live):
@@ -138,18 +138,21 @@ class Reader:
         if self._started or self._whole is not self or len(first.columns) < 3 or not table.patient:
             return first
         others = self.sources[self.sources.index(source) + 1 :]
-        rest = self.scan(others[:: -(-len(others) // _SPREAD_FILES) or 1], thin=True)
+        rest = self.scan(others[:: -(-len(others) // _SPREAD_FILES) or 1], thin=BLOCK_BYTES)
         if self._chunks.once:
             rest = itertools.chain(self._chunks.peek(16, 0), rest)
         elif not (table.whole or self.options.by):
-            rest = itertools.chain(itertools.islice(self.scan([source], thin=True), 1, None), rest)
-        parts, stride = [first], 1
-        for number, chunk in enumerate(respelt(one, list(first.columns), table) for one in rest if len(one)):
-            if number % stride == 0 and (not table.fixed or list(chunk.columns) == list(first.columns)):
-                some = chunk.take(np.arange(min(len(chunk), _SPREAD_ROWS)))
+            own = self.scan([source], thin=source.taken)
+            rest = itertools.chain(
+                (one.take(np.flatnonzero(one.lines > first.lines[-1])) for one in own), rest
+            )
+        parts = [first]
+        for chunk in (respelt(one, list(first.columns), table) for one in rest if len(one)):
+            if not table.fixed or list(chunk.columns) == list(first.columns):
+                some = chunk.take(np.arange(len(chunk))[-_SPREAD_ROWS:])
                 parts.append(Chunk({name: some[name] for name in first.columns}, some.lines))
-            if len(parts) > _SPREAD_PARTS:
-                parts, stride = parts[::2], 2 * stride
+            if len(parts) > 2 * _SPREAD_PARTS:
+                del parts[1::2]
         return Chunk.joined(parts) if len(parts) > 1 else first
 
     def _prepare(self, sample: Sample) -> Converter:

@@ -1,5 +1,6 @@
 """Long logs split by their keys, with no options; others do not."""
 
+import gzip
 import json
 import unicodedata
 
@@ -47,10 +48,13 @@ def test_influxdbs_annotated_csv(saved, values_of, repeated):
     assert (read(saved(content)).time_columns, read(saved(content)).notes) == (["_time"], [])
 
 
-def test_a_second_series_far_into_the_file(values_of, small_blocks):
-    values = series(2, 1500)
-    found = values_of("what,time,v\n" + arranged("ab", values, "blocks"))
-    assert found == {"a/v": values[0].tolist(), "b/v": values[1].tolist()}
+@pytest.mark.parametrize(
+    "save", [str.encode, lambda text: text.encode("utf-16"), lambda text: gzip.compress(text.encode())]
+)
+def test_a_second_series_far_into_the_file(values_of, save):
+    values = series(1, 90_000)
+    content = "what,time,v\n" + arranged("a", values, "blocks") + arranged("b", values[:, :9000], "blocks")
+    assert values_of(save(content)) == {"a/v": values[0].tolist(), "b/v": values[0, :9000].tolist()}
 
 
 def test_a_file_for_each_sensor(saved):

@@ -47,7 +47,7 @@ def holds_numbers(cells: pa.Array) -> bool | None:
     telling = [cell for cell in sample if cell.lower() not in MISSING_WORDS]
     if not telling:
         return True if {"nan", "unavailable"} & {cell.lower() for cell in sample} else None
-    if pa.types.is_temporal(cells.type) or (_are_lists(telling) and all("," in cell for cell in telling)):
+    if pa.types.is_temporal(cells.type) or (all("," in cell for cell in telling) and _are_lists(telling)):
         return False
     if re.search(r"(?m)^0\d{7,}$", "\n".join(telling)):
         return False  # long digits that start with 0 name something

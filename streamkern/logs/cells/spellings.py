@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from streamkern.logs.cells import calendars
 
+ZEROED = str.maketrans("123456789", "000000000")
 # H M S as in strftime, f a fraction, D elapsed days, zH and zM an offset.
 _FRACTION = r"(?:[.,](?P<f>0+))?"
 _CLOCK = (
@@ -57,8 +58,14 @@ class Spelling(NamedTuple):
         return _AROUND_DATE.sub("", f"{before} {after.partition(' - ')[0]}".lower())  # an interval's start
 
 
+@lru_cache(maxsize=1 << 15)
+def rest_of(cell: str, time_format: str | None) -> tuple[str, str | None]:
+    """What is left of a cell without its time of day, and the format of that."""
+    return (one.rest(cell), one.rest_format) if (one := spelling_of(cell, time_format)) else ("", None)
+
+
 def spelling_of(cell: str, time_format: str | None = None) -> Spelling | None:
-    return _of_shape(re.sub("[0-9]", "0", cell).lower(), time_format) if len(cell) <= 70 else None
+    return _of_shape(cell.translate(ZEROED).lower(), time_format) if len(cell) <= 70 else None
 
 
 @lru_cache(maxsize=4096)
@@ -83,6 +90,10 @@ def _by_format(shape: str, time_format: str) -> Spelling:
     usual = _FORMAT_CLOCK.search(time_format)
     clock = usual and re.search(_CLOCK + _ZONE * bool(usual["zone"]), shape)
     if not (usual and clock and all(bool(usual[field]) == bool(clock[field]) for field in "Sf")):
+        usual = re.search(r"%H\w?\W?%M(\w?\W?%S(\W%f)?)?$", time_format)  # with other marks, at the end
+        pattern = usual and re.sub("%([HMS])", r"(?P<\1>00)", re.escape(usual[0]).replace("%f", "(?P<f>0+)"))
+        clock = re.search(pattern + "$", shape) if pattern else None
+    if not (usual and clock):
         return Spelling({}, {}, (0, 0), calendars.has_date(time_format), time_format)
     rest = time_format.replace(usual[0], "@")
     return _located(clock)._replace(has_date=calendars.has_date(rest), rest_format=rest)

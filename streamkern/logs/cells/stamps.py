@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from streamkern.declarations.times import CLOCK_UNITS, SECOND
 from streamkern.logs.cells.calendars import ORDERS, UNORDERED, by_format, midnight_of
-from streamkern.logs.cells.spellings import Spelling, spelling_of
+from streamkern.logs.cells.spellings import Spelling, rest_of, spelling_of
 from streamkern.logs.cells.text import trimmed
 from streamkern.logs.formats.table import Chunk, Look, excerpt
 from streamkern.logs.options import LogError, ReadOptions
@@ -56,8 +56,8 @@ class StampColumn:
             return stamps.plus(found[:, 0], found[:, 1] == 1)
         if not self._dated:
             return stamps
-        unordered = set(filter(UNORDERED.fullmatch, dates))
-        if not (self.order or trial) and self._unclear(unordered):
+        unordered = set(() if self.order else filter(UNORDERED.fullmatch, dates))
+        if not trial and self._unclear(unordered):
             self._settle(chunk)
             if not self.order and (unclear := self._unclear(unordered)):
                 row = int(np.argmax(np.isin(dates, list(unclear))[which]))
@@ -93,8 +93,7 @@ class StampColumn:
                 stamps.times[rows] = _taken_time_of_day(spelling, characters, starts[rows])
                 stamps.zoned[rows] = spelling.zone_minutes is not None
         cells, which = distinct(characters)
-        spellings = ((cell, spelling_of(cell, self._format) or Spelling({}, {})) for cell in cells)
-        return stamps, [(one.rest(cell), one.rest_format) for cell, one in spellings], which
+        return stamps, [rest_of(cell, self._format) for cell in cells], which
 
     def _unclear(self, dates: set[str]) -> set[str]:
         differing = {date for date in dates if midnight_of(date) != midnight_of(date, "month first")}

@@ -19,7 +19,6 @@ from streamkern.logs.options import MAX_WORKBOOK_BYTES, LogError, ReadOptions
 
 _HEAD_LINES = 1000
 _HEAD_BYTES = 1 << 20
-_THIN_BYTES = 16 << 10
 _SETTLE_SECONDS = 0.1  # a pipe that is this quiet has given what it has
 _GUESS_SECONDS = 1.2  # and after this long, a single line must do
 _BUSY_SECONDS = 0.5
@@ -91,9 +90,7 @@ class _TextReader:
                 return
             self._misfits = None
             rest = self._blocks if form.sure else self._while_it_fits(form)
-            body: Iterator[LineBlock] = itertools.chain([head.after(form.start)], rest)
-            is_thinned = self._source.thin and form.kind != "JSON"
-            table = self._open(form, head, map(_thinned, body) if is_thinned else body)
+            table = self._open(form, head, itertools.chain([head.after(form.start)], rest))
             table.arrivals, table.corrects = self._arrivals, corrects
             table.whole = self._ended
             table.patient = self._ended or head.count >= _HEAD_LINES or len(head.data) >= _HEAD_BYTES
@@ -180,11 +177,6 @@ class _TextReader:
         header = f", header on line {head.line + layout.header}" if layout.named else ", no header"
         chunks = _noting(head, form, Delimited(layout).chunks(body))
         return SourceTable(form.kind + header + start, chunks, named=layout.named, blank_rows=True)
-
-
-def _thinned(block: LineBlock) -> LineBlock:
-    data = block.data[: block.data.find(b"\n", _THIN_BYTES) + 1 or None]
-    return LineBlock(data, block.line, data.count(b"\n"))
 
 
 def _shape(form: _Form) -> tuple[str, int]:

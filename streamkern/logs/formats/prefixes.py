@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from streamkern.logs.cells.calendars import zone_minutes
+from streamkern.logs.cells.spellings import ZEROED
 from streamkern.logs.cells.text import Kind, kind_of
 
 _STAMP = r"(?:[-\d./]{8,10}[T ])?\d\d?:\d\d:\d\d(?:[.,]\d+)?+(?:Z|[-+]\d\d:?\d\d)?"
@@ -19,7 +20,6 @@ _AFTER_TIME = re.compile(r"[\])]?(?:\s*-?>\s*|:?[\s,;|]+(?:[-|] )?)|[\])]")
 _LAST_WORD = re.compile(r" (?![ap]m$|mes?z$)([a-z]+)$")
 _UPTIME = re.compile(r"[A-Z] \((\d+)\) ")  # a log level, and the milliseconds since boot
 _LEVEL = re.compile(r"(?<![^\s\[])\[?(?:INFO|DEBUG) *\]?(?:[-:|\s]+|$)")
-_ZEROED = str.maketrans("123456789", "000000000")
 _LONGEST_PREFIX = 64
 
 
@@ -42,7 +42,7 @@ def without_prefix(line: str) -> tuple[dict[str, str], str]:
     """A line's leading time under a column's name, if it has one; and the rest, less its log level."""
     if uptime := _UPTIME.match(line):
         return {"time_ms": uptime[1]}, line[uptime.end() :]
-    start, end, rest = _time_span(line[:_LONGEST_PREFIX].translate(_ZEROED))
+    start, end, rest = _time_span(line[:_LONGEST_PREFIX].translate(ZEROED))
     return {"time": line[start:end]} if end else {}, _LEVEL.sub("", line[rest:], count=1)
 
 

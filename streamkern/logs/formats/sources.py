@@ -9,6 +9,7 @@ import threading
 import time
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from io import BufferedReader
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -17,6 +18,8 @@ from streamkern.logs.options import LogError, PathLike
 
 BLOCK_BYTES = 2 << 20
 POLL_SECONDS = 0.02
+_PROBE_BYTES = 16 << 10
+_GZIP = b"\x1f\x8b"
 Note = Callable[[str], None]
 
 
@@ -41,7 +44,8 @@ class Source:
         self.follow = follow and self._is_file
         self.live = self.follow or not self._is_file
         self.size, self.position, self.stop, self.packed = status.st_size, 0, stop, False
-        self.thin = False  # whether some lines here and there are enough
+        self.taken = 0  # of the unpacked bytes
+        self.thin = 0  # if not 0: after so many bytes, some lines here and there are enough
 
     def files(self, note: Note) -> Iterator[Iterator[Piece]]:
         """The content, unpacked: once, or once for each file that takes a followed name."""
@@ -50,7 +54,7 @@ class Source:
             return
         while True:
             with self.path.open("rb") as file:
-                yield self._read(file, self.path, note)
+                yield self._probed(file) if self.thin else self._read(file, self.path, note)
             if not self.follow or self.stop.is_set():
                 return
 
@@ -59,6 +63,7 @@ class Source:
         while not (self.follow and (self.stop.is_set() or _rewritten(file, tail))):
             if data := next(content):
                 self.position, tail = file.tell(), (tail + data[-64:])[-64:] * (not self.packed)
+                self.taken += len(data)
                 yield Piece(data, time.time_ns())
             elif replaced or not self.follow:
                 return
@@ -66,6 +71,18 @@ class Source:
                 yield Piece(b"")
                 self.stop.wait(POLL_SECONDS)
                 replaced = _replaced(file, path)  # one more read takes the old file's last lines
+
+    def _probed(self, file: BufferedReader) -> Iterator[Piece]:
+        """The whole lines of the start, and of short stretches from there to the end."""
+        self.packed = file.peek(2).startswith(_GZIP)
+        content = gzip.GzipFile(fileobj=file) if self.packed else file
+        with suppress(EOFError, gzip.BadGzipFile, zlib.error):
+            data = content.read(self.thin)
+            while data:
+                yield from (Piece(data[: data.rfind(b"\n") + 1 or None]), Piece(b""))
+                room = max(0, self.size - content.tell() - _PROBE_BYTES)
+                content.seek(self.size // 8 if self.packed else min(self.size // 64, room), os.SEEK_CUR)
+                data = content.read(_PROBE_BYTES).partition(b"\n")[2]
 
     def _piped(self, note: Note) -> Iterator[Piece]:
         # A thread reads, so that lines are stamped as they come and waiting can be given up.
@@ -97,7 +114,7 @@ class Source:
 
     def _unpacked(self, file: BufferedReader, size: int, note: Note) -> Iterator[bytes]:
         """What there is to read, at each call."""
-        self.packed = file.peek(2).startswith(b"\x1f\x8b")
+        self.packed = file.peek(2).startswith(_GZIP)
         content = gzip.GzipFile(fileobj=file) if self.packed else file
         try:
             while True:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from streamkern.logs import names as naming
 from streamkern.logs.cells.clocks import LogClock, RowClock, Times, readable
@@ -31,14 +32,14 @@ class Fit(NamedTuple):
 
     @classmethod
     def of(cls, clock: LogClock, sample: Sample, keys: Ints | None = None) -> "Fit":
-        times = clock.read(sample.rows, trial=True)[0]
+        times = sample.times(clock)
         known = readable(times)
         steps = np.diff(times := times[known])
         if keys is not None:
             order = np.argsort(keys[known], kind="stable")
             within = np.diff(times[order])[np.diff(keys[known][order]) == 0]
             steps = within if within.any() else steps
-        return cls(clock, len(times), len(np.unique(times)), steps)
+        return cls(clock, len(times), len(pa.array(times).unique()), steps)
 
     @property
     def is_falling(self) -> bool:

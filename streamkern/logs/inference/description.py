@@ -98,8 +98,11 @@ def describe(sample: Sample, known: Known, earlier: LogClock | None) -> Descript
     values = ValueColumns(sample, [*keys, *clock.columns], known.codes)
     values.admit(sample.rows)
     angles: dict[str, float] = {}
-    for name in [*values, *values]:  # twice, since one column's codes vouch for those of another
-        angles.update(bearings(name, values.read(name, sample.rows)[0], names, codes))
+    numbers = {name: values.read(name, sample.rows)[0] for name in values}
+    for name, found in numbers.items():  # again, since one column's codes vouch for those of another
+        angles.update(
+            bearings(name, values.codes.cleaned(name, found) if known.codes else found, names, codes)
+        )
     spare = [name for name in free if given is None and name not in (*keys, *clock.columns)]
     labels = {name: trimmed(sample.rows[name]).unique() for name in spare if is_label(sample, name)}
     constant = {name: cells[0].as_py() for name, cells in labels.items() if len(cells) == 1}

@@ -54,7 +54,7 @@ class _Rows:
     """The rows that have a time, to be grouped in one way and another."""
 
     def __init__(self, sample: Sample, clock: LogClock, names: Sequence[str]) -> None:
-        times = clock.read(sample.rows, trial=True)[0] if clock.columns else np.arange(len(sample.rows))
+        times = sample.times(clock) if clock.columns else np.arange(len(sample.rows))
         self._sample, self._names, self._timed = sample, names, readable(times)
         self._times = times[self._timed]
         self.codes = cache(lambda name: _numbered(trimmed(sample.rows[name]).filter(self._timed)))

@@ -28,6 +28,7 @@ class Sample:
         self.cells = cache(lambda name: filled(rows[name], 15))
         self.is_numeric = cache(lambda name: holds_numbers(rows[name]))
         self.numbers = cache(lambda name: NumberColumn(name, rows, options, self.mark, look))
+        self.times = cache(lambda clock: clock.read(rows, trial=True)[0])
         self.spelling = cache(self._spelling)
 
     def values(self, name: str) -> Floats:

@@ -50,7 +50,10 @@ class ValueColumns(dict[str, NumberColumn]):
         if self._sample.options.value:
             self._admit_named(chunk)
             return
-        verdicts = {name: holds_numbers(chunk[name]) for name in chunk.columns if name not in self._judged}
+        judge = (
+            self._sample.is_numeric if chunk is self._sample.rows else lambda one: holds_numbers(chunk[one])
+        )
+        verdicts = {name: judge(name) for name in chunk.columns if name not in self._judged}
         self._judged.update(name for name, verdict in verdicts.items() if verdict is not None)
         numeric = [name for name, verdict in verdicts.items() if verdict]
         measures = [name for name in numeric if not self._is_bookkeeping(name, chunk)]
