@@ -114,6 +114,23 @@ def local(kind: type[Struct]) -> Operation:
     return _function(lambda: StructType(kind), emit)
 
 
+def lying_at(kind: type[Struct]) -> Operation:
+    """A function that gives the struct at an address."""
+    return _function(lambda _: StructType(kind), lambda builder, address: builder.inttoptr(address, BYTES))
+
+
+def _fetch(builder: Any, address: Any) -> Any:
+    flags = [ir.IntType(32)(flag) for flag in (1, 3, 1)]  # to be written, kept near, and data
+    kind = ir.FunctionType(ir.VoidType(), [BYTES, *(flag.type for flag in flags)])
+    prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(prefetch, [builder.inttoptr(address, BYTES), *flags])
+    return address
+
+
+address_of = _function(lambda _: types.int64, lambda builder, struct: builder.ptrtoint(struct, INT64))
+fetch_ahead = _function(lambda _: types.int64, _fetch)  # asks for the cache line at an address
+
+
 def embedded(kind: type[Struct], contents: Callable[[], bytes]) -> Operation:
     """A function that gives a struct with these contents, which become part of the machine code."""
 

@@ -1,6 +1,5 @@
 """Times of every kind, as the floats that the arithmetic works on."""
 
-from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
@@ -151,23 +150,20 @@ class Clock(NamedTuple):
 
     def offsets(self, times: NDArray[Any]) -> Floats:
         """The same floats as `read`, to the bit, for the result of `time_array`."""
-        return self.offsets_of_each([self], None, times)
+        if self.calendar != (times.dtype.kind == "M"):
+            raise self._refuse(times[0])
+        return self.offsets_from(self.origin, times)
 
     @staticmethod
-    def offsets_of_each(clocks: Sequence["Clock"], counts: Any, times: NDArray[Any]) -> Floats:
-        """The same for runs of `counts` times, each on its own clock."""
-        calendar = times.dtype.kind == "M"
-        for clock in clocks:
-            if clock.calendar != calendar:
-                raise clock._refuse(times[0])
-        origins = [clock.origin for clock in clocks]
-        if not calendar and not any(origins):
+    def offsets_from(origin: Any, times: NDArray[Any]) -> Floats:
+        """The same from an origin, or from one for each time."""
+        calendar, lowest = times.dtype.kind == "M", origin if type(origin) is int else origin.min()
+        if not calendar and not lowest and (type(origin) is int or not origin.any()):
             return np.ascontiguousarray(times, np.float64)
-        origin: Any = origins[0] if len(origins) == 1 else np.repeat(origins, counts)
         if times.dtype.kind == "f":
             return np.asarray(times - origin)
         stamps = times.view(np.int64)
-        if min(origins) >= 0 and stamps.min() >= 0:
+        if lowest >= 0 and stamps.min() >= 0:
             offsets = (stamps - origin).astype(np.float64)
         else:  # in halves, since the difference might overflow
             offsets = ((stamps >> 32) - (origin >> 32)) * 2.0**32 + (

@@ -1,6 +1,7 @@
 """What lies under a Smoother: its compiled state, and the calls that the rest of the package makes on it."""
 
-from collections.abc import Callable
+import struct
+from collections.abc import Callable, Iterator
 from threading import RLock
 from typing import Any, Self
 
@@ -21,6 +22,8 @@ from streamkern.smoother.time_forms import TimeForm
 
 _QUEUED_AT_ONCE = 2048  # rows, with a lag
 _OWN_BYTES = 25_000
+ROUTE = struct.Struct("3q")
+NO_ROUTE = ROUTE.pack(0, -1, 0)
 
 
 class Driver:
@@ -28,7 +31,7 @@ class Driver:
 
     __slots__ = (
         *("__weakref__", "_address", "_block", "_clock", "_form", "_lag", "_model"),
-        *("_plain_step", "settled_clock", "spec", "_state", "_step", "_step_many", "lock"),
+        *("_plain_step", "route", "settled_clock", "spec", "_state", "_step", "_step_many", "lock"),
     )
     _model: Model | None
     _form: TimeForm | None  # of the latest times, for `flush`
@@ -37,6 +40,7 @@ class Driver:
     _clock: Clock | None
     settled_clock: Clock | None  # the clock, once readings need no more than their times converted
     _plain_step: Callable[..., Any] | None  # the step, once they need not even that
+    route: bytes  # for `fleet.step`: where its rules lie, or 0 if only Python may step it; and its clock
 
     @classmethod
     def of(cls, spec: Spec, clock: Clock | None = None) -> Self:
@@ -68,7 +72,7 @@ class Driver:
     def take_rows(self, clock: Clock, rows: RowArrays, row: int, end: int) -> Estimates | None:
         """Step through checked rows, with the lock held. With a lag, returns the estimates that fell due."""
         if not self.settled_clock:
-            self._make_ready(clock, end - row)
+            self.make_ready(clock, end - row)
         if not 0 < self._lag < ALL:
             self.step_rows(rows, row, end)
             return Estimates.none(rows.estimates.time) if self._lag else None
@@ -82,13 +86,21 @@ class Driver:
 
     def step_rows(self, rows: RowArrays, row: int, end: int) -> None:
         """All that `take_rows` does where there is no lag and the clock is settled."""
+        for _ in self.slices(rows, row, end):
+            pass
+
+    def slices(self, rows: RowArrays, row: int, end: int) -> Iterator[None]:
+        """The same, with a yield wherever it may be stopped."""
         state, (offsets, values, stamps, asked, results, codes) = self._state, rows.arrays
         run = self._step_many = self._step_many or linked(steps.step_rows, state.head)
+        if self._block.head.paused_status:  # in a call for the whole fleet
+            self._maintain()
         while row < end:
             stop = end if end - row == 1 else min(row + slice_rows(state.cost.reading), end)
             row = run(self._address, state.address, offsets, values, stamps, asked, results, codes, row, stop)
             if row < stop:
                 self._maintain()
+            yield
 
     def snapshot(self) -> Undo:
         """A way back to the present state. An offline smoother, which holds all its readings, has none."""
@@ -128,7 +140,7 @@ class Driver:
 
     def _start(self, spec: Spec, block: Block[Rules]) -> None:
         self.spec, self._lag, self._state, self.lock = spec, spec.lag, spec.model.new_state(), RLock()
-        self._model = self._form = None
+        self._model = self._form = self.settled_clock = None
         self._step = self._step_many = None
         self._use(block)
 
@@ -139,6 +151,13 @@ class Driver:
 
     def _use(self, block: Block[Rules]) -> None:
         self._block, self._address = block, block.address
+        self._set_route()
+
+    def _set_route(self) -> None:
+        # Other models move as they grow, and with a lag the queue does.
+        direct = self._state.answers_from_tracker and not self._lag
+        clock = self.settled_clock
+        self.route = ROUTE.pack(self._address * direct, *clock) if clock else NO_ROUTE
 
     def _make_room(self, rows: int) -> None:
         self._use(memory.with_room(self._block, rows, self.spec.tracked))
@@ -149,8 +168,9 @@ class Driver:
         self._plain_step = (
             self._step if self.settled_clock and clock == (False, 0) and not self._lag else None
         )
+        self._set_route()
 
-    def _make_ready(self, clock: Clock, rows: int) -> None:
+    def make_ready(self, clock: Clock, rows: int) -> None:
         self._set_clock(clock)
         if self._lag == ALL:
             self._make_room(rows)

@@ -1,9 +1,8 @@
 """Series and frames of pandas, Polars and Arrow: which columns make which streams, and the frame back."""
 
 import warnings
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from datetime import date, timedelta
-from itertools import pairwise
 from typing import Any
 
 import narwhals
@@ -19,8 +18,8 @@ from streamkern.smoother import columns
 from streamkern.smoother.columns import Columns
 from streamkern.smoother.estimates import Estimates
 
-SmoothStream = Callable[[NDArray[Any], Floats], Estimates]
 Rows = NDArray[np.int64]
+SmoothRuns = Callable[[NDArray[Any], Floats, Rows], Estimates]
 _ADDED = (*NUMBERS[1:], "status")
 
 
@@ -146,65 +145,67 @@ def _codes(keys: list[Any]) -> Rows:
 
 def _streams(
     count: int, times: NDArray[Any] | None, known: Rows | None, codes: Rows | None
-) -> Iterator[tuple[NDArray[Any], Rows | slice]]:
-    """Each stream's times in order, and its rows."""
-    if codes is None and known is None and (times is None or not (times[1:] < times[:-1]).any()):
-        yield np.arange(count) if times is None else times, slice(None)
-        return
-    rows = np.arange(count) if known is None else known
+) -> tuple[NDArray[Any], Rows | slice, Rows]:
+    """The times and the rows, by stream and then in order of time; and how many each stream has."""
     is_sorted = times is None or not (times[1:] < times[:-1]).any()
-    order = np.arange(len(rows)) if times is None or is_sorted else np.argsort(times, kind="stable")
-    edges = [0, len(rows)]
-    if codes is not None and len(rows):
-        codes = codes[rows[order]]
+    order: Rows | slice = slice(None) if times is None or is_sorted else np.argsort(times, kind="stable")
+    counts = np.array([count if known is None else len(known)])
+    if codes is not None and counts[0]:
+        codes = (codes if known is None else codes[known])[order]
         # Small integers are sorted by radix, in linear time.
-        by_key = np.argsort(codes.astype(np.uint16) if codes.max() < 2**16 else codes, kind="stable")
-        order, edges = order[by_key], [0, *(np.flatnonzero(np.diff(codes[by_key])) + 1).tolist(), len(rows)]
-    for start, end in pairwise(edges):
-        some = order[start:end]
-        yield np.arange(end - start) if times is None else times[some], rows[some]
+        is_small = codes.max() < 2**16
+        by_key = np.argsort(codes.astype(np.uint16) if is_small else codes, kind="stable")
+        counts = np.bincount(codes) if is_small else np.unique(codes, return_counts=True)[1]
+        counts = counts[counts > 0]
+        order = by_key if isinstance(order, slice) else order[by_key]
+    times = (
+        np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+        if times is None
+        else times[order]
+    )
+    return times, order if known is None else known[order], counts
 
 
-def _in_row_order(count: int, found: list[Estimates], rows: list[Any]) -> dict[str, NDArray[Any]]:
+def _in_row_order(count: int, found: Estimates, rows: Rows | slice) -> dict[str, NDArray[Any]]:
     """A row without a time belongs to no stream."""
-    if isinstance(rows[0], slice):
-        return dict(found[0].fields())
-    places, fields = np.concatenate(rows), {}
-    for name, values in Estimates.joined(found).fields().items():
-        fields[name] = np.full(count, CODES[Status.MISSING] if name == "status" else np.nan, values.dtype)
-        fields[name][places] = values
+    if isinstance(rows, slice):
+        return dict(found.fields())
+    fields = {}
+    for name, values in found.fields().items():
+        blank = CODES[Status.MISSING] if name == "status" else np.nan
+        fields[name] = np.empty_like(values) if len(rows) == count else np.full(count, blank, values.dtype)
+        fields[name][rows] = values
     return fields
 
 
 def smooth_frame(
     data: Any,
-    smooth: SmoothStream,
+    smooth: SmoothRuns,
     time: Hashable | None,
     on: Names | None,
     by: Names | None,
     resampled: bool,
 ) -> Any:
-    """`smooth` gives the estimates of one stream: at its own times, unless it is `resampled`."""
+    """`smooth` takes streams in runs of given lengths. It keeps their times, unless `resampled`."""
     source, keys = Source(data), as_names(by, "by")
     key_columns = [source.get(name, "by") for name in keys]
     time, clock = source.find_time(keys) if time is None else (time, source.get(time, "time"))
     values = source.values(as_names(on, "on"), keys if clock is None else (*keys, time))
     times, known = (None, None) if clock is None else _times(clock, time)
-    streams = list(_streams(source.rows, times, known, _codes(key_columns) if keys else None))
-    rows: list[Any] = [rows for _, rows in streams]
+    times, rows, counts = _streams(source.rows, times, known, _codes(key_columns) if keys else None)
     added: dict[str, NDArray[Any]] = {}
     for name, column in values.items():
-        found = [smooth(own_times, column[own_rows]) for own_times, own_rows in streams]
-        joined = Estimates.joined(found) if resampled else None
-        fields = dict(joined.fields()) if joined is not None else _in_row_order(source.rows, found, rows)
+        found = smooth(times, column[rows], counts)
+        fields = dict(found.fields()) if resampled else _in_row_order(source.rows, found, rows)
         if source.is_series:
             added = fields if resampled or known is None else fields | {"raw": column.copy()}
         else:
             added |= {columns.named(name, field): fields[field] for field in _ADDED}
-    if joined is None:
+    if not resampled:
         return source.framed(added, whole=not source.is_series)
-    firsts = np.repeat([own[0] for own in rows if keys and len(own)], len(found[0])).astype(np.int64)
-    return _resampled(source, dict(zip(keys, key_columns, strict=True)), firsts, time, joined, added)
+    firsts = np.arange(source.rows)[rows][counts.cumsum() - counts] if keys and counts[0] else counts[:0]
+    firsts = np.repeat(firsts, len(found) // len(counts))
+    return _resampled(source, dict(zip(keys, key_columns, strict=True)), firsts, time, found, added)
 
 
 def _resampled(

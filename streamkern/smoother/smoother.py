@@ -114,7 +114,7 @@ class Smoother(Driver):
             offset, stamp = clock.read(time)
             if not self.settled_clock:
                 self._state.refuse_overflow(1)
-                self._make_ready(clock, 1)
+                self.make_ready(clock, 1)
             step = self._step or self._load_step()
             if self._lag:
                 return self._update_lagged(step, clock, time, offset, number, stamp)  # type: ignore[no-any-return]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from itertools import compress, filterfalse, repeat
 from operator import attrgetter
 from threading import Condition, RLock
 from typing import Any, Self, SupportsFloat
@@ -10,17 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamkern.declarations.estimates import Estimate
-from streamkern.models.clock import Clock, Moment
+from streamkern.models.clock import Moment
 from streamkern.models.model import SLICE_MICROSECONDS, undone_on_error
 from streamkern.smoother.estimates import Estimates
-from streamkern.smoother.rows import Flags, RowArrays, check_rows
+from streamkern.smoother.fleet import Fleet
+from streamkern.smoother.rows import check_rows
 from streamkern.smoother.smoother import Smoother
 from streamkern.smoother.time_forms import TimeForm, form_of_many
 from streamkern.stored import envelope
 
 Numbers = NDArray[np.integer[Any]]
 Make = Callable[[Any], Smoother]
-_MICROSECONDS_A_STREAM = 2.0  # of Python
 _lock_of, _acquire, _release = attrgetter("lock"), type(RLock()).acquire, type(RLock()).release
 
 
@@ -72,7 +73,7 @@ class Streams(MutableMapping[Any, Smoother]):
 
     def _made(self, keys: list[Any]) -> AbstractContextManager[dict[Any, Smoother]]:
         """Smoothers for those of the keys that are not held. They are kept only if the block ends well."""
-        absent = [key for key in keys if key not in self._smoothers]
+        absent = [*filterfalse(self._smoothers.__contains__, keys)]
         return self._making(absent) if absent else nullcontext({})
 
     @contextmanager
@@ -113,7 +114,7 @@ class Streams(MutableMapping[Any, Smoother]):
         if len(times) == 0:
             return codes, Estimates.none(times)
         present = np.flatnonzero(counts)
-        counts, named = counts[present], [keys[code] for code in present.tolist()]
+        counts, named = counts[present], list(keys if counts.all() else compress(keys, counts.tolist()))
         if len(set(named)) < len(named):
             raise ValueError("keys must all differ")
         # Small integers are sorted by radix, in linear time.
@@ -128,18 +129,26 @@ class Streams(MutableMapping[Any, Smoother]):
             else (times[order], values[order], asked[order] if len(asked) else asked)
         )
         with self._made(named) as made:
-            smoothers = [made.get(key) or self._smoothers[key] for key in named]
-            # All threads take locks in one order, so that none can wait for another in a circle.
-            locks, taken = sorted(map(_lock_of, smoothers), key=id), list[bool]()
+            held = self._smoothers
+            smoothers = (
+                [made.get(key) or held[key] for key in named] if made else [*map(held.__getitem__, named)]
+            )
+            locks, taken = [*map(_lock_of, smoothers)], list[bool]()
             try:
-                taken.extend(map(_acquire, locks))  # one call, which Ctrl-C cannot part from its record
-                if self._roll_back and len(made) < len(named) and _is_long(smoothers, counts):
-                    with undone_on_error(self[key].snapshot() for key in named if key not in made):
-                        found = _update_each(smoothers, counts, *rows)
-                else:
-                    found = _update_each(smoothers, counts, *rows)
+                taken.extend(
+                    map(_acquire, locks, repeat(False))
+                )  # one call, so Ctrl-C leaves no lock unrecorded
+                if not all(taken):  # Threads that wait take locks in one order, so none can wait in a circle.
+                    locks, taken, _ = sorted(locks, key=id), [], any(map(_release, compress(locks, taken)))
+                    taken.extend(map(_acquire, locks))
+                fleet = Fleet(smoothers, counts)
+                is_long = (
+                    self._roll_back and len(made) < len(named) and fleet.microseconds > SLICE_MICROSECONDS
+                )
+                with undone_on_error(held[key].snapshot() for key in named * is_long if key not in made):
+                    found = fleet.step(*rows)
             finally:
-                any(map(_release, locks[: len(taken)]))
+                any(map(_release, compress(locks, taken)))
         if isinstance(found, list):
             codes, found = np.repeat(present, [len(part) for part in found]), Estimates.joined(found)
         elif order is not None:
@@ -196,40 +205,6 @@ def _counted(codes: Any, rows: int, keys: int) -> tuple[Numbers, Numbers]:
         if len(counts := np.bincount(array, minlength=keys)) == keys:
             return array, counts
     raise ValueError(f"codes must be places among the {keys:,} keys, counted from 0")
-
-
-def _is_long(smoothers: list[Smoother], counts: Numbers) -> bool:
-    python = _MICROSECONDS_A_STREAM * len(smoothers)
-    return python + sum(map(Smoother.microseconds, smoothers, counts.tolist())) > SLICE_MICROSECONDS
-
-
-def _update_each(
-    smoothers: list[Smoother], counts: Numbers, times: NDArray[Any], values: NDArray[Any], asked: Flags
-) -> Estimates | list[Estimates]:
-    """Give each smoother its run of the rows. With any lag among them, each one's estimates come apart."""
-    edges = [0, *np.cumsum(counts).tolist()]
-    runs = smoothers, edges, edges[1:]
-    clocks = [
-        one.settled_clock or one.clock_for(times, start, end - start)
-        for one, start, end in zip(*runs, strict=False)
-    ]
-    lags = {smoother.spec.lag for smoother in smoothers}
-    rows = RowArrays(times, Clock.offsets_of_each(clocks, counts, times), values, asked, any(lags), 0 in lags)
-    if any(lags):
-        due = [
-            one.take_rows(clock, rows, start, end)
-            for one, start, end, clock in zip(*runs, clocks, strict=False)
-        ]
-        return [
-            rows.estimates[start:end] if own is None else own
-            for own, start, end in zip(due, *runs[1:], strict=False)
-        ]
-    for smoother, start, end, clock in zip(*runs, clocks, strict=False):
-        if smoother.settled_clock:
-            smoother.step_rows(rows, start, end)
-        else:
-            smoother.take_rows(clock, rows, start, end)
-    return rows.estimates
 
 
 def _unsorted(found: Estimates, order: Numbers, times: NDArray[Any], values: NDArray[Any]) -> Estimates:

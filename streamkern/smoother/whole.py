@@ -1,7 +1,8 @@
 """Whole streams in one call."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack, overload
 
 import numpy as np
@@ -12,6 +13,7 @@ from streamkern.models.clock import Clock, time_array
 from streamkern.models.features import Names, as_floats, as_frame
 from streamkern.models.model import Model
 from streamkern.smoother.estimates import Estimates
+from streamkern.smoother.fleet import Fleet
 from streamkern.smoother.offline import smoother_for
 from streamkern.smoother.rows import check_rows
 from streamkern.smoother.smoother import Smoother
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from narwhals.typing import IntoDataFrame
 
 Frame = TypeVar("Frame", bound="IntoDataFrame")
+_FLEET_BYTES = 2**26
 
 
 class Options(TypedDict, total=False):
@@ -101,7 +104,8 @@ def smooth(  # type: ignore[misc]
     if values is None and (frame := as_frame(times, or_series=True)) is not None:
         from streamkern.smoother.frames import smooth_frame
 
-        return smooth_frame(frame, one_stream, time, on, by, resampled=at is not None)
+        runs = partial(_in_fleets, spec) if at is None and not spec.lag else partial(_in_turn, one_stream)
+        return smooth_frame(frame, runs, time, on, by, resampled=at is not None)
     if time is not None or on is not None or by is not None:
         raise TypeError("time, on and by name columns, so they go with a frame alone: smooth(frame, by=...)")
     numbers = as_floats(times if values is None else values, "value")
@@ -119,6 +123,28 @@ def _smooth(spec: Spec, times: Any, values: Floats) -> Estimates:
     smoother, asked = smoother_for(spec), readings[2] if len(readings[2]) else None
     found = Estimates.joined([smoother.update_many(*readings[:2], asked=asked), smoother.flush()])
     return found.timed_as(form_of_many(times))
+
+
+def _in_turn(
+    smooth: Callable[[Any, Floats], Estimates], times: NDArray[Any], values: Floats, counts: NDArray[np.int64]
+) -> Estimates:
+    spans = pairwise([0, *counts.cumsum().tolist()])
+    found = [smooth(times[start:end], values[start:end]) for start, end in spans]
+    return Estimates.joined(found).timed_as(found[0].form)
+
+
+def _in_fleets(spec: Spec, times: NDArray[Any], values: Floats, counts: NDArray[np.int64]) -> Estimates:
+    """So many streams at a time that their smoothers take little memory."""
+    if len(counts) == 1:
+        return _smooth(spec, times, values)
+    edges, found = [0, *counts.cumsum().tolist()], list[Any]()
+    most = max(_FLEET_BYTES // Smoother.of(spec).full_cost().size, 1)
+    for first in range(0, len(counts), most):
+        own = counts[first : first + most]
+        rows = slice(edges[first], edges[first + len(own)])
+        fleet = Fleet([Smoother.of(spec) for _ in own], own)
+        found.append(fleet.step(*check_rows(times[rows], values[rows], None)))
+    return Estimates.joined(found)
 
 
 def _smooth_at(spec: Spec, given: Any, at: NDArray[Any], times: Any, values: Floats) -> Estimates:

@@ -37,6 +37,7 @@ from streamkern.service.log import log
 from streamkern.service.metrics import Metrics
 from streamkern.service.storage import chunks, receipts
 from streamkern.service.storage.database import Database
+from streamkern.smoother import fleet
 from streamkern.smoother.config import checked
 
 # A doubted jump is believed after this many usual gaps of silence.
@@ -72,6 +73,7 @@ class Engine:
 
     def __enter__(self) -> Self:
         vitals.prepare()
+        fleet.prepare()
         for wanted in [*self.registry.defaults.templates, *self.registry.templates()]:
             self.changes.compiler.prepare(wanted, aside=False)
         if self._retain:
