@@ -155,7 +155,7 @@ def test_an_interrupted_update_leaves_streams_as_they_were():
     streams = sk.Streams()
     streams.update_many(range(50), range(50), [-1.0] * 50, [0.0] * 50)
     before = streams.to_bytes()
-    with interrupted("step_rows", 70):
+    with interrupted("step_runs", 2):
         streams.update_many(range(100), np.arange(len(TIMES)) % 100, TIMES, VALUES)
     assert streams.to_bytes() == before
     assert at_once(lambda: streams.update(60, 0, 5.0).smooth, lambda: streams.update(1, 0, 0.0).smooth) == [
