@@ -114,7 +114,7 @@ def _times(column: Any, name: Hashable) -> tuple[NDArray[Any], Rows | None]:
     if hasattr(getattr(column, "dtype", None), "freq"):  # periods
         column = column.array.to_timestamp()
     if hasattr(column, "isna"):
-        absent = np.asarray(column.array.isna())
+        absent = np.asarray(getattr(column, "array", column).isna())
     elif column.null_count() if callable(column.null_count) else column.null_count:  # Polars, or Arrow
         absent = narwhals.from_native(column, series_only=True).is_null().to_numpy()
     else:

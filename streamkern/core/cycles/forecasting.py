@@ -45,8 +45,8 @@ from streamkern.core.sensor.options import Options
 
 # In ticks. They share no factor with 24, so that their trials go round the day.
 _horizons = constant([3, 7, 11, 13, 17, 19, 23, 25])
-_prior = constant([1.0, 0.0, 0.7, 0.35, 0.2, 0.3, 0.6, 0.4])
-_prior_variances = constant([0.01, 0.05, 0.3, 0.2, 0.02, 0.3, 0.15, 0.1])
+_prior = constant([1.0, 0.0, 0.45, 0.35, 0.2, 0.3, 0.6, 0.4])
+_prior_variances = constant([0.01, 0.05, 0.3, 0.2, 0.02, 0.1, 0.05, 0.03])
 _SOON, _LATER = 1.0, 6.0  # ticks in which half of each pull towards the means is felt
 _MEMORY, _SCORE_MEMORY, _MISS_MEMORY = 1000.0, 250.0, 24.0  # trials; the last, of one horizon
 _WORTH = 0.05  # the share of the plain forecast's miss that they must save to be relied on in full
