@@ -128,11 +128,13 @@ class Streams(MutableMapping[Any, Smoother]):
             if order is None
             else (times[order], values[order], asked[order] if len(asked) else asked)
         )
-        with self._made(named) as made:
-            held = self._smoothers
-            smoothers = (
-                [made.get(key) or held[key] for key in named] if made else [*map(held.__getitem__, named)]
-            )
+        held = self._smoothers
+        try:
+            smoothers = [*map(held.__getitem__, named)]
+        except KeyError:
+            smoothers = []
+        with self._made([] if smoothers else named) as made:
+            smoothers = smoothers or [made.get(key) or held[key] for key in named]
             locks, taken = [*map(_lock_of, smoothers)], list[bool]()
             try:
                 taken.extend(

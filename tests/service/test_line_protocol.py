@@ -2,6 +2,8 @@ import asyncio
 
 import httpx
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from influxdb_client import InfluxDBClient, Point
 from influxdb_client.client.write_api import SYNCHRONOUS
 from influxdb_client.rest import ApiException
@@ -158,3 +160,24 @@ def test_overload_is_answered_so_that_each_agent_tries_again(tmp_path, monkeypat
     monkeypatch.setattr(limits, "QUEUED_READINGS", 0)
     with Engine(tmp_path) as engine:
         assert asyncio.run(statuses(engine)) == [503, 429, 503]
+
+
+FIELD = st.builds(
+    "{}={}".format, st.sampled_from("fgi"), st.sampled_from(["1", "-2.50", "3i", "0.1", "07", "-0", "1e3"])
+)
+LINE = st.builds(
+    "{} {} {}".format,
+    st.sampled_from(["m", "m,a=1,b=2", "m,b=2,a=1", "n,a=x=y", "m,a", "m,"]),
+    st.lists(FIELD, min_size=1, max_size=3).map(",".join),
+    st.sampled_from([0, 5, START, START * 10**9, 10**19 - 1]),
+)
+
+
+@given(st.lists(LINE, min_size=1, max_size=3), st.sampled_from([-1, 0, 1, 10**9]))
+def test_plain_lines_are_read_as_they_would_be_beside_others(lines, unit):
+    def read(text):
+        batch, faults = decode(text.encode(), unit)
+        rows = zip((batch.names[code] for code in batch.codes), batch.times, batch.values, strict=True)
+        return sorted(rows, key=lambda row: row[0]), faults
+
+    assert read("\n".join(lines)) == read("\n".join([*lines, "# a comment"]))

@@ -3,7 +3,7 @@
 import re
 import struct
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +12,7 @@ from streamkern.declarations.checks import quoted
 from streamkern.service import limits
 from streamkern.service.limits import Refusal
 
+T = TypeVar("T")
 # Control characters, surrogates and non-characters: an MQTT broker hangs up on a topic that holds one.
 _NOT_TEXT = re.compile(
     "[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef"
@@ -56,7 +57,7 @@ class Batch(NamedTuple):
         return cls(names, new_codes[codes], times, np.concatenate([batch.values for batch in batches]))
 
 
-def number(streams: Sequence[str]) -> tuple[list[str], NDArray[np.int64]]:
+def number(streams: Sequence[T]) -> tuple[list[T], NDArray[np.int64]]:
     """The distinct names, in order of appearance, and the index among them of each given one."""
     if streams and streams[0] == streams[-1] and streams.count(streams[0]) == len(streams):
         return [streams[0]], np.zeros(len(streams), np.int64)

@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from io import BytesIO
 from typing import Any
 
+import msgspec
+import numpy as np
 from line_protocol_parser import LineFormatError, parse_line
 
 from streamkern.declarations import times
 from streamkern.declarations.checks import quoted
 from streamkern.service import limits
-from streamkern.service.formats.batch import Batch, check_name, check_size
+from streamkern.service.formats.batch import Batch, check_name, check_size, number, packed
 from streamkern.service.formats.times import arrival
 
 UNSTATED, BY_SIZE = 0, -1  # in place of a unit: nanoseconds unless they look like none; what each looks like
@@ -39,6 +43,10 @@ _LINE = re.compile(
 # No name is that long, even escaped, and the parser's time grows with the square of the number of tags.
 SERIES_BYTES = 8 * limits.NAME_LENGTH
 _LONG_SERIES = re.compile(rb"\s*+(?!#)(?:\\ |[^ ]){%d}+" % SERIES_BYTES)
+# Lines of ASCII with numbers and a time, and with nothing quoted or escaped.
+_FIELD = rb"[\w./%-]{1,200}+=-?+\d{1,18}+(?:i|\.\d++|)"
+_PLAIN = re.compile(rb"(?:\w[!#-\[\]-~]{0,800}+ %s(?:,%s)*+ \d{1,19}+(?:\n|\Z))++" % (_FIELD, _FIELD))
+_numbers = msgspec.json.Decoder(list[float]).decode
 _SEPARATORS = str.maketrans({",": r"\,", "=": r"\="})
 
 
@@ -56,8 +64,41 @@ class Faults:
 
 def decode(body: bytes, unit: int) -> tuple[Batch, Faults]:
     """The readings of the good lines, and what is wrong with the others."""
-    now, faults = arrival(), Faults()
-    least, scale = -times.FARTHEST if unit > 0 else _SMALLEST_NANOSECONDS, max(unit, 1)
+    least = -times.FARTHEST if unit > 0 else _SMALLEST_NANOSECONDS
+    if _PLAIN.fullmatch(body):
+        with suppress(LineFormatError, ValueError, TypeError, msgspec.DecodeError):
+            return _by_columns(body, max(unit, 1), least), Faults()
+    return _by_lines(body, unit, least)
+
+
+def _by_columns(body: bytes, scale: int, least: int) -> Batch:
+    """For plain lines, as agents send them. It raises at anything that needs a closer look."""
+    words = body.split()
+    series, fields = words[::3], words[1::3]
+    stamps = packed("q", msgspec.json.decode(b"[%s]" % b",".join(words[2::3])))
+    if not least < int(stamps.min()) * scale <= int(stamps.max()) * scale < times.FARTHEST:
+        raise ValueError
+    cells = b",".join(fields).replace(b"=", b",").split(b",")
+    check_size(len(cells) // 2)
+    values = packed("d", _numbers(b"[%s]" % b",".join(cells[1::2]).replace(b"i", b"")))
+    (distinct, series_codes), (keys, key_codes) = number(series), number(cells[::2])
+    lines = np.repeat(
+        np.arange(len(series)), [own.count(b"=") for own in fields] if len(values) > len(series) else 1
+    )
+    if len(values) > len(series) and len(np.unique(lines * len(keys) + key_codes)) < len(values):
+        raise ValueError  # a line has a field twice
+    pairs, codes = number((series_codes[lines] * len(keys) + key_codes).tolist())
+    names, same = number([_plain_name(distinct[pair // len(keys)], keys[pair % len(keys)]) for pair in pairs])
+    return Batch(names, same[codes], stamps[lines] * scale, values)
+
+
+@lru_cache(maxsize=2**16)
+def _plain_name(series: bytes, field: bytes) -> str:
+    return _name(parse_line(b"%s %s=1" % (series, field)), field.decode())
+
+
+def _by_lines(body: bytes, unit: int, least: int) -> tuple[Batch, Faults]:
+    now, faults, scale = arrival(), Faults(), max(unit, 1)
     known: dict[tuple[Any, ...], dict[str, str]] = {}  # a series, to its fields' stream names
     streams: list[str] = []
     stamps: list[int] = []
