@@ -4,10 +4,12 @@ import gc
 import signal
 import socket
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from queue import SimpleQueue
 
 import uvicorn
 
@@ -59,7 +61,7 @@ def serve(options: ServerOptions) -> None:
             )
         )
         if sys.platform != "win32":
-            signal.signal(signal.SIGHUP, lambda *_: engine.changes.follow(lambda: Defaults(options.config())))
+            _on_hangup(lambda: engine.changes.follow(lambda: Defaults(options.config())))
             _allow_many_connections()
         server = uvicorn.Server(_config(App(engine, options.token), options))
         listener = running.enter_context(_listen(options.host, options.port))
@@ -75,6 +77,20 @@ def serve(options: ServerOptions) -> None:
         url = f"{'https' if options.tls_cert else 'http'}://{host}:{listener.getsockname()[1]}"
         log.info("Serving on %s with the data in %s", url, options.data)
         server.run([listener])
+
+
+def _on_hangup(action: Callable[[], object]) -> None:
+    """Act on another thread, since a handler may interrupt code that holds a lock which the action needs."""
+    signals: SimpleQueue[None] = SimpleQueue()
+
+    def serve_them() -> None:
+        with suppress(RuntimeError):  # the service is stopping
+            while True:
+                signals.get()
+                action()
+
+    threading.Thread(target=serve_them, daemon=True).start()
+    signal.signal(signal.SIGHUP, lambda *_: signals.put(None))
 
 
 def _allow_many_connections() -> None:

@@ -57,13 +57,18 @@ class Changes:
 
     def follow(self, read: Callable[[], Defaults]) -> Future[None]:
         """Take new defaults, and bring every stream into line with them."""
-        return self._following.submit(self._follow, read)
 
-    def _follow(self, read: Callable[[], Defaults]) -> None:
-        try:
-            defaults = read()
-        except (ValueError, OSError) as error:
-            return log.error("The settings stay as they were: %s", error)
+        def follow() -> None:
+            try:
+                self._follow(read())
+            except (ValueError, OSError) as error:
+                log.error("The settings stay as they were: %s", error)
+            except Exception:
+                log.exception("Not all streams have their new settings")
+
+        return self._following.submit(follow)
+
+    def _follow(self, defaults: Defaults) -> None:
         for wanted in defaults.templates:
             self.prepare(wanted).result()
         self._writer.submit(Task(lambda: setattr(self._registry, "defaults", defaults))).result()
@@ -81,7 +86,6 @@ class Changes:
             log.warning("No stream so far matches %s", ", ".join(map(quoted, patterns[:50])))
         if defaults.config.tables or count:
             log.info("The settings are in force. Streams that they changed: %d", count)
-        return None
 
     def _steps(self, defaults: Defaults, names: list[str]) -> Iterable[list[str]]:
         """The streams that are out of line, so many at a time that a costly one holds up no other."""
