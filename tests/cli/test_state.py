@@ -92,6 +92,6 @@ def test_streams_that_wait_on_disk_give_the_same(replay, monkeypatch, options):
         return [sorted(map(str, records)) if "--lag" in options else records for records in found]
 
     expected = runs("in memory")
-    monkeypatch.setattr("streamkern.logs.replay.fleet.RESIDENT", 4)
-    monkeypatch.setattr("streamkern.logs.replay.fleet._GROUP", 2)
+    monkeypatch.setattr("streamkern.logs.replay.parking.RESIDENT", 4)
+    monkeypatch.setattr("streamkern.logs.replay.parking._GROUP", 2)
     assert runs("on disk") == expected

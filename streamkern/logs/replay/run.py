@@ -15,8 +15,8 @@ from streamkern.logs.output.shapes import Records, Wide, long_batch
 from streamkern.logs.output.writers import Batch, format_of, writing
 from streamkern.logs.reader import Reader
 from streamkern.logs.readings import BATCH_READINGS, Readings, Rows, in_batches
-from streamkern.logs.replay.fleet import RESIDENT
 from streamkern.logs.replay.flow import batch_size, check_room, gathered, in_thread, paced
+from streamkern.logs.replay.parking import RESIDENT
 from streamkern.logs.replay.plan import Plan
 from streamkern.logs.replay.smoothing import RegularSmoothing, Smoothing
 from streamkern.logs.replay.tally import LISTED_STREAMS, StreamSummary, by_status
@@ -44,7 +44,7 @@ class Replay:
             if plan.state:
                 files.enter_context(sole_use(plan.state))
             self._smoothing = (Smoothing if plan.every is None else RegularSmoothing)(plan, reader)
-            files.callback(self._smoothing.fleet.close)
+            files.callback(self._smoothing.smoothers.close)
             state = plan.state and files.enter_context(whole_file(plan.state, durable=True))
             picture = plan.plot and files.enter_context(whole_file(plan.plot))
             with (

@@ -17,8 +17,8 @@ from streamkern.logs.reader import Reader
 from streamkern.logs.readings import Readings, StreamNames, by_stream
 from streamkern.logs.replay import state
 from streamkern.logs.replay.ahead import Ahead
-from streamkern.logs.replay.fleet import Fleet
 from streamkern.logs.replay.flow import batch_size, gathered
+from streamkern.logs.replay.parking import ParkedStreams
 from streamkern.logs.replay.plan import Plan, in_clock_units
 from streamkern.logs.replay.regular import TELLING_CHANGES, Questions, RoundTimes, Series, ticks
 from streamkern.logs.replay.seen import Marks, Seen
@@ -42,7 +42,7 @@ class Smoothing:
         self._plan, self._reader = plan, reader
         self._place, marks, saved = state.load(plan.state, reader)
         self.seen = Seen(marks) if plan.state or len(plan.logs) > 1 else None
-        self.fleet = Fleet(self.settings.smoother, saved, parks="all" not in plan.lags)
+        self.smoothers = ParkedStreams(self.settings.smoother, saved, parks="all" not in plan.lags)
         self._scale_starts = np.empty(0)  # by stream: 0 or -180 for a bearing that was guessed, else NaN
 
     def begin(self) -> None:
@@ -64,26 +64,26 @@ class Smoothing:
 
     def feed(self, readings: Readings) -> Iterator[Records]:
         self._meet(readings)
-        yield from self._finished(self.fleet.update(readings, None, lagged=bool(self._plan.lags)))
+        yield from self._finished(self.smoothers.update(readings, None, lagged=bool(self._plan.lags)))
 
     def finish(self) -> Iterator[Records]:
         """The forecast, and what a lag still owes; with a state file, the next run gives that."""
         yield from self._put(self._questions_ahead())
         if self._plan.lags and not self._plan.state:
-            owed = self.fleet.flushed(self.names.names)
+            owed = self.smoothers.flushed(self.names.names)
             for parts in gathered(owed, lambda part: part.size, lambda: batch_size(1)):
                 yield from self._finished(Records.joined(parts) if len(parts) > 1 else parts[0])
 
     def saved(self) -> Iterator[Part]:
         return state.dump(
-            self._place, self._reader, self.seen.marks if self.seen else Marks(), *self.fleet.saved()
+            self._place, self._reader, self.seen.marks if self.seen else Marks(), *self.smoothers.saved()
         )
 
     def summaries(self) -> list[StreamSummary]:
         """Of the first streams."""
         found = []
         for code, name in enumerate(self.names.names[:LISTED_STREAMS]):
-            smoother = self.fleet.get(name) or self.settings.smoother(name)
+            smoother = self.smoothers.get(name) or self.settings.smoother(name)
             sensor, calendar = smoother.describe(), self._reader.clock.calendar
             periods = [written(period) if calendar else f"{period:g}" for period in sensor["periods"]]
             facts = {
@@ -104,7 +104,7 @@ class Smoothing:
             codes = np.repeat([code for code, _ in batch], [len(part.times) for _, part in batch])
             times, values, asked = map(np.concatenate, zip(*(part for _, part in batch), strict=True))
             readings = Readings(names, codes, times.view(self._like.dtype), values)
-            yield from self._finished(self.fleet.update(readings, asked, lagged=bool(self._plan.lags)))
+            yield from self._finished(self.smoothers.update(readings, asked, lagged=bool(self._plan.lags)))
 
     def _questions_ahead(self) -> Iterator[tuple[int, Questions]]:
         ahead = self.ahead.times(None) if self.ahead else {}
@@ -127,7 +127,7 @@ class Smoothing:
         if self.ahead:
             self.ahead.note(readings)
         for code, name in enumerate(readings.names[len(self._scale_starts) :], len(self._scale_starts)):
-            starts.append(self.settings.meet(name, self.fleet.get(name)))
+            starts.append(self.settings.meet(name, self.smoothers.get(name)))
             if code < LISTED_STREAMS:
                 self.tally.wraps[code] = self.settings.of(name)["wrap"] or 0
         self._scale_starts = np.append(self._scale_starts, starts)
@@ -209,7 +209,7 @@ class RegularSmoothing(Smoothing):
         yield self._on_own_scale(rows.take(np.argsort(rows.time, kind="stable")))
 
     def _judge_kind(self, series: Series, name: str, records: Records) -> None:
-        smoother, settings = self.fleet.get(name), self.settings.of(name)
+        smoother, settings = self.smoothers.get(name), self.settings.of(name)
         if smoother is None or not (readings := records.take(np.isfinite(records.raw))).size:
             return
         sensor = smoother.describe()

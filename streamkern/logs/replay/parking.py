@@ -17,7 +17,7 @@ RESIDENT = 1000  # streams, of about 30 KB each
 _GROUP = 250  # of the others are in memory at a time
 
 
-class Fleet:
+class ParkedStreams:
     def __init__(self, make: Callable[[Any], Smoother], saved: Mapping[str, Part], *, parks: bool) -> None:
         self._streams = Streams(make, roll_back=False)  # a failed run saves nothing
         self._parks = parks
