@@ -20,7 +20,7 @@ from streamkern.logs.readings import BATCH_READINGS, Rows
 from streamkern.logs.replay.plan import clock_unit
 
 T = TypeVar("T")
-_READINGS_A_STREAM = 16  # in a batch, so that calling and loading each smoother costs little
+_READINGS_A_STREAM = 20  # in a batch, so that calling and loading each smoother costs little
 _BYTES_A_READING = 300  # at the peak of --lag all
 _WAIT_SECONDS = 0.1  # short, so that a signal or a stop is seen at once
 
