@@ -20,7 +20,15 @@ __all__ = ["RBF", "Kernel", "Matern", "Periodic", "Product", "RationalQuadratic"
 
 
 class Kernel:
-    """Base of the covariance functions."""
+    """The base of the covariance functions, which say how alike the targets of two points are.
+
+    They combine with `+` and `*`. In the formulas, r is the distance between the points in lengthscales.
+
+    Examples
+    --------
+    >>> RBF(2.0) + Periodic(24) * Matern(nu=0.5)
+    RBF(lengthscale=2.0) + Periodic(period=24) * Matern(nu=0.5)
+    """
 
     def __add__(self, other: "Kernel") -> "Sum":
         return Sum(self, other) if isinstance(other, Kernel) else NotImplemented
@@ -31,6 +39,19 @@ class Kernel:
 
 @dataclass(frozen=True, repr=False)
 class Sum(Kernel):
+    """What `+` gives: a signal made of two independent parts, such as a trend and a cycle.
+
+    Parameters
+    ----------
+    left, right
+        The kernels to add.
+
+    Examples
+    --------
+    >>> Sum(RBF(), Periodic(24)) == RBF() + Periodic(24)
+    True
+    """
+
     left: Kernel
     right: Kernel
 
@@ -40,6 +61,19 @@ class Sum(Kernel):
 
 @dataclass(frozen=True, repr=False)
 class Product(Kernel):
+    """What `*` gives: points are alike only if both kernels say so, as in a cycle that slowly changes.
+
+    Parameters
+    ----------
+    left, right
+        The kernels to multiply.
+
+    Examples
+    --------
+    >>> Product(RBF(), Periodic(24)) == RBF() * Periodic(24)
+    True
+    """
+
     left: Kernel
     right: Kernel
 
@@ -70,7 +104,21 @@ class Stationary(Kernel):
 
 @dataclass(frozen=True, repr=False)
 class RBF(Stationary):
-    """variance · exp(−r²/2), for very smooth functions."""
+    """variance · exp(−r²/2), for very smooth functions.
+
+    Parameters
+    ----------
+    lengthscale
+        The distance over which the function changes: one number or duration, or one for each feature, as a
+        sequence or a dict. None learns one for each.
+    variance
+        Of the function about its mean. None learns it.
+
+    Examples
+    --------
+    >>> RBF({"speed": 2.0, "load": 100.0})
+    RBF(lengthscale={'speed': 2.0, 'load': 100.0})
+    """
 
     lengthscale: "PerFeature | None" = None
     variance: float | None = None
@@ -78,7 +126,20 @@ class RBF(Stationary):
 
 @dataclass(frozen=True, repr=False)
 class Matern(Stationary):
-    """variance · p(s) · exp(−s) with s = √(2ν) r; p is 1, 1 + s or 1 + s + s²/3 for ν = 0.5, 1.5 or 2.5."""
+    """variance · p(s) · exp(−s) with s = √(2ν) r; p is 1, 1 + s or 1 + s + s²/3 for ν = 0.5, 1.5 or 2.5.
+
+    Parameters
+    ----------
+    lengthscale, variance
+        As for `RBF`.
+    nu
+        The smoothness ν: 0.5 is as rough as a random walk, 1.5 has a slope, and 2.5 a curvature too.
+
+    Examples
+    --------
+    >>> Matern("10min", nu=2.5)
+    Matern(lengthscale='10min', nu=2.5)
+    """
 
     lengthscale: "PerFeature | None" = None
     variance: float | None = None
@@ -93,7 +154,20 @@ class Matern(Stationary):
 
 @dataclass(frozen=True, repr=False)
 class RationalQuadratic(Stationary):
-    """variance · (1 + r² / 2α)^−α, a mixture of RBFs of many lengthscales."""
+    """variance · (1 + r² / 2α)^−α, a mixture of RBFs of many lengthscales.
+
+    Parameters
+    ----------
+    lengthscale, variance
+        As for `RBF`.
+    alpha
+        α, above 0. The larger it is, the nearer the kernel comes to one RBF.
+
+    Examples
+    --------
+    >>> RationalQuadratic(alpha=0.5)
+    RationalQuadratic(alpha=0.5)
+    """
 
     lengthscale: "PerFeature | None" = None
     variance: float | None = None
@@ -107,7 +181,22 @@ class RationalQuadratic(Stationary):
 
 @dataclass(frozen=True, repr=False)
 class Periodic(Stationary):
-    """variance · exp(−2 sin²(π d / period) / lengthscale²), where d is the distance along the one feature."""
+    """variance · exp(−2 sin²(π d / period) / lengthscale²), where d is the distance along the one feature.
+
+    Parameters
+    ----------
+    period
+        The length of a cycle: a number or a duration. It is never learnt.
+    lengthscale
+        The smaller it is, the more detail a cycle may have. None learns it.
+    variance
+        As for `RBF`.
+
+    Examples
+    --------
+    >>> Periodic("1d") + RBF()
+    Periodic(period='1d') + RBF()
+    """
 
     period: Duration
     lengthscale: "PerFeature | None" = None

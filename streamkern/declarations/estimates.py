@@ -5,7 +5,30 @@ from typing import Any, NamedTuple
 
 
 class Status(StrEnum):
-    """What became of a reading."""
+    """What became of a reading. Each equals its name in lower case.
+
+    Attributes
+    ----------
+    OK
+        It was used.
+    OUTLIER
+        It was not believed, or was out of bounds.
+    STEP
+        It confirms that the level really changed.
+    MISSING
+        There was no value, so the estimate is a prediction.
+    STALE
+        There has been no value for so long that nothing is known.
+    LATE
+        It was too old to put in place, and was not learnt.
+    RESET
+        The clock was set back, and smoothing starts afresh.
+
+    Examples
+    --------
+    >>> Status.OUTLIER == "outlier"
+    True
+    """
 
     # A status's place here is its code, which saved smoothers hold: a new one goes last.
     OK = "ok"  # used
@@ -18,7 +41,28 @@ class Status(StrEnum):
 
 
 class Estimate(NamedTuple):
-    """The true signal at `time`, with its standard deviation and its slope per unit of time."""
+    """The true signal at one time, as far as the readings show it. It is a named tuple.
+
+    Attributes
+    ----------
+    time, raw
+        The reading's time and value.
+    smooth
+        The estimate of the true signal.
+    std
+        Its uncertainty, as a standard deviation. The noise of a reading is not included.
+    slope
+        Its change per unit of time, which is the second for calendar times.
+    status
+        What became of the reading: a `Status`.
+
+    Examples
+    --------
+    >>> from streamkern import Smoother
+    >>> estimate = Smoother(wrap=360).update(0, 370.0)
+    >>> estimate.raw, estimate.smooth
+    (370.0, 10.0)
+    """
 
     time: Any
     raw: Any

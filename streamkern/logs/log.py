@@ -16,9 +16,16 @@ from streamkern.logs.readings import Readings, StreamNames, by_stream, in_batche
 
 
 class Log:
-    """The readings of a log. Iterate for batches in flat memory, or take them all at once.
+    """The readings of a log, from `read`. Iterate for `Readings` in flat memory, or take them all at once.
 
     Each pass reads the files again; the counts and notes are those of the latest pass.
+
+    Examples
+    --------
+    >>> from river.datasets import WaterFlow
+    >>> log = read(WaterFlow().path)
+    >>> sum(len(readings.values) for readings in log), log.rows, log.notes
+    (1268, 1268, [])
     """
 
     def __init__(self, paths: Sequence[PathLike], options: ReadOptions) -> None:
@@ -42,10 +49,12 @@ class Log:
 
     @property
     def time_columns(self) -> list[str]:
+        """The names of the columns that make the clock."""
         return list(self._reader.clock.columns)
 
     @property
     def value_columns(self) -> list[str]:
+        """The names of the columns that hold readings."""
         return list(self._reader.values)
 
     @property
@@ -59,20 +68,45 @@ class Log:
         return self._reader.remarks.lines()
 
     def to_arrow(self) -> pa.Table:
-        """One row a reading: `stream`, `time` and `value`, which is null where missing."""
+        """Read the whole log into one table.
+
+        Returns
+        -------
+        pyarrow.Table
+            One row a reading: `stream`, `time` and `value`, which is null where missing.
+
+        Examples
+        --------
+        >>> from river.datasets import WaterFlow
+        >>> read(WaterFlow().path).to_arrow().shape
+        (1268, 3)
+        """
         names, codes, times, values = Readings.joined(list(self))
         stamps = pa.array(times, pa.timestamp("ns", "UTC") if self._reader.zoned else None)
         streams = pa.array(names, pa.string()).take(codes)
         return pa.table({"stream": streams, "time": stamps, "value": pa.array(values, mask=np.isnan(values))})
 
     def to_dict(self) -> dict[str, tuple[NDArray[np.generic], NDArray[np.float64]]]:
-        """Each stream's times and values, ready for `streamkern.smooth`."""
+        """Read the whole log, stream by stream.
+
+        Returns
+        -------
+        dict
+            By name, each stream's times and values as arrays, ready for `streamkern.smooth`.
+
+        Examples
+        --------
+        >>> from river.datasets import WaterFlow
+        >>> times, values = read(WaterFlow().path).to_dict()["Water flow [l/s]"]
+        >>> len(times), float(values[0])
+        (1268, 100.59)
+        """
         names, codes, times, values = Readings.joined(list(self))
         return {names[code]: (times[rows], values[rows]) for code, rows in by_stream(codes)}
 
 
 def read(path: PathLike | Sequence[PathLike], **options: Unpack[ReadKeywords]) -> Log:
-    """Open a sensor log as `streamkern replay` does.
+    """Open a sensor log as `streamkern replay` does, finding its format, its clock and its values.
 
     Parameters
     ----------
@@ -82,10 +116,23 @@ def read(path: PathLike | Sequence[PathLike], **options: Unpack[ReadKeywords]) -
         Replay's reading options: `time`, `value`, `by`, `missing`, `rate`, `day_first`, `time_format`,
         `time_unit`, `tz`, `separator`, `decimal`, `sheet`, `header` and `encoding`.
 
+    Returns
+    -------
+    Log
+        Its readings, in batches or all at once.
+
     Raises
     ------
     LogError
-        If the log cannot be read, or can be read in two ways. It names the line and the option to give.
+        A `ValueError`: the log cannot be read, or can be read in two ways. It names the line and the option
+        to give.
+
+    Examples
+    --------
+    >>> from river.datasets import WaterFlow
+    >>> log = read(WaterFlow().path)
+    >>> log.time_columns, log.value_columns
+    (['Time'], ['Water flow [l/s]'])
     """
     paths = [path] if isinstance(path, str | os.PathLike) else list(path)
     return Log(paths, ReadOptions(**options))  # type: ignore[arg-type]  # it makes tuples of them

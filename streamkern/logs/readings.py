@@ -58,7 +58,29 @@ def stream_name(key: str, column: str) -> str:
 
 
 class Readings(NamedTuple):
-    """Reading i is of the stream `names[codes[i]]`. Times are datetime64[ns] or numbers; NaN is missing."""
+    """A batch of a log's readings, as a named tuple. `Streams.update_many` takes its fields in this order.
+
+    Attributes
+    ----------
+    names
+        The streams' names.
+    codes
+        Reading i is of the stream `names[codes[i]]`.
+    times
+        `datetime64[ns]`, or numbers.
+    values
+        NaN is a missing reading.
+
+    Examples
+    --------
+    >>> from river.datasets import WaterFlow
+    >>> from streamkern import Streams, logs
+    >>> streams = Streams()
+    >>> for readings in logs.read(WaterFlow().path):
+    ...     codes, estimates = streams.update_many(*readings)
+    >>> list(streams)
+    ['Water flow [l/s]']
+    """
 
     names: list[str]
     codes: NDArray[np.int64]

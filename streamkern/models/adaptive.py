@@ -45,6 +45,13 @@ class Adaptive(Model):
     period
         The cycles to learn: a duration, up to three of them, or None. "auto" is a day and a week on a
         calendar clock, and none on another. Each is used only as far as it has predicted.
+
+    Examples
+    --------
+    >>> from streamkern import Smoother
+    >>> smoother = Smoother(Adaptive(timescale="5min", period=None))
+    >>> smoother.update(0, 20.5).smooth
+    20.5
     """
 
     timescale: Duration | None = None

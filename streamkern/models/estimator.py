@@ -71,12 +71,44 @@ class WindowedEstimator(Persistent, base.Estimator, Generic[S]):
         return self._state.features.kinds.keys()
 
     def tune(self) -> None:
-        """Optimise the learnt settings on the present window, at once and to convergence."""
+        """Optimise the learnt settings on the present window, at once and to convergence.
+
+        Examples
+        --------
+        >>> from streamkern import NadarayaWatson
+        >>> model = NadarayaWatson()
+        >>> model.learn_many(range(50), [x**2 for x in range(50)])
+        >>> model.tune()
+        >>> abs(model.predict_one(20) - 400) < 20
+        True
+        """
         with self._lock:
             self._state.tune()
 
     def learn_one(self, x: Any, y: Any, w: float = 1.0, t: Any = None) -> None:
-        """Learn a point: `x` is a dict, a number or a sequence, `w` its weight, `t` its time (for `span`)."""
+        """Learn one point. If the window is full, its oldest point leaves.
+
+        Parameters
+        ----------
+        x
+            The features: a dict, a number or a sequence.
+        y
+            The target.
+        w
+            The point's weight. It multiplies the kernel weight, or divides a Gaussian process's noise. With 0
+            the point is skipped.
+        t
+            The point's time, which `span` needs.
+
+        Examples
+        --------
+        >>> from streamkern import NadarayaWatson
+        >>> model = NadarayaWatson(bandwidth=1.0)
+        >>> model.learn_one({"speed": 1.0}, 4.0)
+        >>> model.learn_one({"speed": 1.0}, 8.0, w=3.0)
+        >>> round(model.predict_one({"speed": 1.0}), 9)
+        7.0
+        """
         if type(y) is not float or type(w) is not float:
             y, w = as_float(y, "y"), as_float(w, "w")
         try:
@@ -115,11 +147,47 @@ class WindowedEstimator(Persistent, base.Estimator, Generic[S]):
             super().__setattr__(name, value)
 
     def mutate(self, new_attrs: dict[str, Any]) -> None:
+        """Change settings in place. The window is kept, and everything else is worked out anew.
+
+        Parameters
+        ----------
+        new_attrs
+            The new values, under the names of the constructor's parameters.
+
+        Examples
+        --------
+        >>> from streamkern import NadarayaWatson
+        >>> model = NadarayaWatson(bandwidth=1.0)
+        >>> model.learn_many([1.0, 3.0], [4.0, 8.0])
+        >>> model.mutate({"window": 1})
+        >>> round(model.predict_one(2.0), 9)
+        8.0
+        """
         if unknown := set(new_attrs) - self._mutable_attributes:
             raise ValueError(f"{unknown.pop()!r} is not a setting of {type(self).__name__}")
         self._change(new_attrs)
 
     def clone(self, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Self:
+        """Make another model like this one.
+
+        Parameters
+        ----------
+        new_params
+            Settings to change, by name.
+        include_attributes
+            Whether to copy the points too. If not, it starts empty.
+
+        Returns
+        -------
+        model
+            Of the same class, and independent of this one.
+
+        Examples
+        --------
+        >>> from streamkern import NadarayaWatson
+        >>> NadarayaWatson(bandwidth=1.0).clone({"window": 50}).window
+        50
+        """
         if not include_attributes:
             return type(self)(**copy.deepcopy(arguments_of(self) | (new_params or {})))
         twin = copy.deepcopy(self)
@@ -130,7 +198,28 @@ class WindowedEstimator(Persistent, base.Estimator, Generic[S]):
 
 class WindowedRegressor(WindowedEstimator[S], base.Regressor):
     def predict_one(self, x: Any, t: Any = None) -> float:
-        """The fit at `x`. `t` is ignored; river passes it."""
+        """Predict one target. It never changes the model.
+
+        Parameters
+        ----------
+        x
+            The features: a dict, a number or a sequence.
+        t
+            Ignored; river passes it.
+
+        Returns
+        -------
+        float
+            The fit at `x`, or 0.0 before any data.
+
+        Examples
+        --------
+        >>> from streamkern import NadarayaWatson
+        >>> model = NadarayaWatson(bandwidth=1.0)
+        >>> model.learn_many([1.0, 3.0], [4.0, 8.0])
+        >>> round(model.predict_one(2.0), 9)
+        6.0
+        """
         try:
             self._lock.acquire()
             state = self._state
@@ -141,21 +230,80 @@ class WindowedRegressor(WindowedEstimator[S], base.Regressor):
             self._lock.release()
 
     def predict_dist_one(self, x: Any, t: Any = None) -> "proba.Gaussian":
-        """The distribution of the next observation at `x`, noise included."""
+        """Predict one target, with its uncertainty.
+
+        Parameters
+        ----------
+        x, t
+            As for `predict_one`.
+
+        Returns
+        -------
+        river.proba.Gaussian
+            The distribution of the next observation at `x`, noise included.
+
+        Examples
+        --------
+        >>> from streamkern import GaussianProcess, kernels
+        >>> model = GaussianProcess(kernels.RBF(1.0, 1.0), noise=0.5, mean=0.0)
+        >>> model.learn_many([4.0, 4.0], [1.0, 3.0])
+        >>> found = model.predict_dist_one(4.0)
+        >>> round(found.mu, 9), round(found.sigma**2, 9)
+        (1.6, 0.7)
+        """
         with self._lock:
             mean, variance, noise = self._state.estimate_one(x, VARIANCE)
             unknown = self._state.knows_no_spread()
         return gaussian(mean, 1e300 if unknown else min(variance + noise, 1e300))
 
     def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None) -> None:
-        """Learn the rows of an array or a data frame in order, exactly as `learn_one` would."""
+        """Learn rows in order, exactly as `learn_one` would.
+
+        Parameters
+        ----------
+        X
+            The features: an array, or a frame of pandas or Polars. One dimension is one feature.
+        y
+            A target for each row.
+        w, t
+            A weight and a time for each row, as for `learn_one`.
+
+        Examples
+        --------
+        >>> from streamkern import NadarayaWatson
+        >>> model = NadarayaWatson(bandwidth=1.0)
+        >>> model.learn_many([[0.0, 1.0], [2.0, 1.0]], [4.0, 8.0])
+        >>> round(model.predict_one([1.0, 1.0]), 9)
+        6.0
+        """
         with self._lock:
             learn_table(self._state, many_rows(X), y, w, t)
 
     def predict_many(self, X: Any, return_std: bool = False, include_noise: bool = False) -> Any:
-        """The fit at each row, and with `return_std` its standard deviation too.
+        """Predict a target for each row.
 
-        A data frame or a series gives series of its own kind, with its index. Anything else gives arrays.
+        Parameters
+        ----------
+        X
+            As for `learn_many`.
+        return_std
+            Whether to give each fit's standard deviation too.
+        include_noise
+            Whether that includes the noise of an observation.
+
+        Returns
+        -------
+        array or series
+            The fits, or with `return_std` a pair of the fits and their deviations. A frame or a series gives
+            series of its own kind, with its index. Anything else gives arrays.
+
+        Examples
+        --------
+        >>> from streamkern import NadarayaWatson
+        >>> model = NadarayaWatson(bandwidth=1.0)
+        >>> model.learn_many([1.0, 3.0], [4.0, 8.0])
+        >>> model.predict_many([2.0, 50.0]).round(9).tolist()
+        [6.0, 8.0]
         """
         with self._lock:
             state = self._state

@@ -78,11 +78,42 @@ class GaussianProcess(WindowedRegressor[ProcessState], Model):
             return self._state.noises()
 
     def covariance(self, X: Any) -> Floats:
-        """The matrix of covariances between the fits at the rows of `X`, without the noise."""
+        """Say how the fits at several points vary together.
+
+        Parameters
+        ----------
+        X
+            The points, as for `predict_many`.
+
+        Returns
+        -------
+        array
+            A square matrix of covariances, without the noise.
+
+        Examples
+        --------
+        >>> model = GaussianProcess(RBF(1.0, 1.0), noise=0.5, mean=0.0)
+        >>> model.learn_many([4.0, 4.0], [1.0, 3.0])
+        >>> model.covariance([4.0, 50.0]).round(9).diagonal().tolist()
+        [0.2, 1.0]
+        """
         with self._lock:
             return self._state.covariance(many_queries(self._state.features, X))
 
     def log_marginal_likelihood(self) -> float:
-        """log p(y | x) of the window under the settings in force."""
+        """Say how well the settings in force explain the window.
+
+        Returns
+        -------
+        float
+            log p(y | x). Higher is better.
+
+        Examples
+        --------
+        >>> model = GaussianProcess(RBF(1.0, 0.5), noise=0.5, mean=0.0)
+        >>> model.learn_one(4.0, 0.0)
+        >>> round(model.log_marginal_likelihood(), 3)
+        -0.919
+        """
         with self._lock:
             return self._state.log_evidence()

@@ -68,6 +68,19 @@ class NadarayaWatson(WindowedRegressor[RegressionState], Model):
         )
 
     def predict_grid(self) -> Floats:
-        """The fit at each point of `grid`."""
+        """Read the whole curve at the fixed points `grid`, from running sums.
+
+        Returns
+        -------
+        array
+            The fit at each of them.
+
+        Examples
+        --------
+        >>> model = NadarayaWatson(bandwidth=1.0, grid=[1.0, 2.0, 3.0])
+        >>> model.learn_many([1.0, 3.0], [4.0, 8.0])
+        >>> model.predict_grid().round(1).tolist()
+        [4.5, 6.0, 7.5]
+        """
         with self._lock:
             return self._state.estimate_grid()

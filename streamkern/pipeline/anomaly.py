@@ -20,7 +20,22 @@ _MONITOR = "monitor{}.block"
 
 
 class Finding(NamedTuple):
-    """One reading's score. `cause` is "spike", "shift", "cycle", "noise" or "stuck"."""
+    """One reading's part in a row's score. It is a named tuple.
+
+    Attributes
+    ----------
+    feature
+        The reading's key in the row.
+    score
+        From 0 to 1.
+    cause
+        "spike", "shift", "cycle", "noise" or "stuck".
+
+    Examples
+    --------
+    >>> SmoothAnomalyDetector().explain_one({"flow": 5.0})
+    [Finding(feature='flow', score=0.0, cause='spike')]
+    """
 
     feature: Hashable
     score: float
@@ -86,7 +101,26 @@ class SmoothAnomalyDetector(PerStream, base.AnomalyDetector):
         super()._learn(clock, time, readings)
 
     def score_one(self, x: Row) -> float:
-        """The row's score, from the sum of its readings' odds. It changes nothing."""
+        """Score a row, from the sum of its readings' odds. It changes nothing.
+
+        Parameters
+        ----------
+        x
+            A dict with the readings, and the keys that `time` and `by` name.
+
+        Returns
+        -------
+        float
+            From 0 to 1. Alarm at 0.999. It ranks rows, and is not a probability.
+
+        Examples
+        --------
+        >>> detector = SmoothAnomalyDetector()
+        >>> for flow in [5.0, 5.2, 4.9, 5.1, 4.8] * 10:
+        ...     detector.learn_one({"flow": flow})
+        >>> detector.score_one({"flow": 90.0}) > 0.999
+        True
+        """
         try:
             self._lock.acquire()
             _, time, readings = self._read(x, self._clock)
@@ -98,7 +132,27 @@ class SmoothAnomalyDetector(PerStream, base.AnomalyDetector):
             self._lock.release()
 
     def explain_one(self, x: Row) -> list[Finding]:
-        """A `Finding` for each reading in the row, the highest score first. It changes nothing."""
+        """Say which of a row's readings are unusual, and why. It changes nothing.
+
+        Parameters
+        ----------
+        x
+            As for `score_one`.
+
+        Returns
+        -------
+        list of Finding
+            One for each reading, the highest score first.
+
+        Examples
+        --------
+        >>> detector = SmoothAnomalyDetector()
+        >>> for flow in [5.0, 5.2, 4.9, 5.1, 4.8] * 10:
+        ...     detector.learn_one({"flow": flow, "level": 2 * flow})
+        >>> worst = detector.explain_one({"flow": 5.0, "level": 90.0})[0]
+        >>> worst.feature, worst.cause
+        ('level', 'spike')
+        """
         with self._lock:
             _, time, readings = self._read(x, self._clock)
             found = [(key[1], *self._odds(key, time, value)) for key, value in readings.items()]

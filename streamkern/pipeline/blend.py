@@ -80,14 +80,47 @@ class BlendedRegressor(SmoothingPiece, base.Regressor):
         return bool(x) and len(self._process.features) > 1 and self._process.features.isdisjoint(x)
 
     def predict_one(self, x: Any) -> float:
-        """The target of `x`, if it is the next row. 0.0 before any data."""
+        """Predict the target of the next row.
+
+        Parameters
+        ----------
+        x
+            Its features: a dict, a number or a sequence.
+
+        Returns
+        -------
+        float
+            The prediction, or 0.0 before any data.
+
+        Examples
+        --------
+        >>> model = BlendedRegressor()
+        >>> model.learn_many([0, 1] * 10, [5.0] * 20)
+        >>> round(model.predict_one(0))
+        5
+        """
         with self._lock:
             if self._is_unknown(x := _named(x)):
                 warnings.warn(none_known(self._process.features - {_ROW}, "x"), stacklevel=2)
             return self._fallback.apply(self._corrections.apply(*self._predictions(x)), self._last)
 
     def learn_one(self, x: Any, y: Any) -> None:
-        """Learn the next row: `x` is a dict, a number or a sequence."""
+        """Learn the next row. Rows must come in time order.
+
+        Parameters
+        ----------
+        x
+            Its features: a dict, a number or a sequence.
+        y
+            Its target.
+
+        Examples
+        --------
+        >>> model = BlendedRegressor()
+        >>> model.learn_one({"heater": 1}, 21.0)
+        >>> round(model.predict_one({"heater": 1}))
+        21
+        """
         x, y = _named(x), as_float(y, "y")
         with self._lock:
             mean, corrections = self._predictions(x)
@@ -107,7 +140,22 @@ class BlendedRegressor(SmoothingPiece, base.Regressor):
             self._seen += 1
 
     def learn_many(self, X: Any, y: Any) -> None:
-        """Learn the rows of an array or a data frame in order, exactly as `learn_one` would."""
+        """Learn rows in order, exactly as `learn_one` would.
+
+        Parameters
+        ----------
+        X
+            The features: an array, or a frame of pandas or Polars.
+        y
+            A target for each row.
+
+        Examples
+        --------
+        >>> model = BlendedRegressor()
+        >>> model.learn_many([0, 1] * 50, [20.0, 23.0] * 50)
+        >>> round(model.predict_one(0))
+        20
+        """
         rows = list(_rows(X))
         targets = checked_targets(y, len(rows)).tolist()
         with self._lock, undone_on_error([functools.partial(self._load, *self._save())]):
@@ -115,7 +163,25 @@ class BlendedRegressor(SmoothingPiece, base.Regressor):
                 self.learn_one(x, target)
 
     def predict_many(self, X: Any) -> Any:
-        """The target of each row, if it were the next: a series of X's kind, or else an array."""
+        """Predict the target of each row, as if that row were the next.
+
+        Parameters
+        ----------
+        X
+            As for `learn_many`.
+
+        Returns
+        -------
+        array or series
+            A series of X's kind, or else an array.
+
+        Examples
+        --------
+        >>> model = BlendedRegressor()
+        >>> model.learn_many([0, 1] * 50, [20.0, 23.0] * 50)
+        >>> model.predict_many([0, 1]).round().tolist()
+        [20.0, 23.0]
+        """
         rows = list(_rows(X))
         with self._lock:
             if rows and self._is_unknown(rows[0]):

@@ -120,7 +120,22 @@ class KernelClassifier(WindowedEstimator[RegressionState], base.Classifier):
         self._numbers = {labels[int(old)]: new for new, old in enumerate(present)}
 
     def learn_one(self, x: Any, y: Any, w: float = 1.0, t: Any = None) -> None:
-        """Learn a point: `y` is any hashable label, `w` its weight, `t` its time (for `span`)."""
+        """Learn one point.
+
+        Parameters
+        ----------
+        x, w, t
+            As for `NadarayaWatson.learn_one`.
+        y
+            Its class: any hashable label.
+
+        Examples
+        --------
+        >>> model = KernelClassifier(bandwidth=1.0)
+        >>> model.learn_one({"level": 1.0}, "low")
+        >>> model.classes
+        ['low']
+        """
         with self._lock:
             try:
                 number = self._numbers.get(y)
@@ -133,12 +148,47 @@ class KernelClassifier(WindowedEstimator[RegressionState], base.Classifier):
                     super().learn_one(x, self._number(y), w, t)
 
     def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None) -> None:
-        """Learn the rows of an array or a data frame in order, as `learn_one` would."""
+        """Learn rows in order, as `learn_one` would.
+
+        Parameters
+        ----------
+        X, w, t
+            As for `NadarayaWatson.learn_many`.
+        y
+            A label for each row.
+
+        Examples
+        --------
+        >>> model = KernelClassifier(bandwidth=1.0)
+        >>> model.learn_many([1.0, 3.0], ["low", "high"])
+        >>> model.classes
+        ['low', 'high']
+        """
         with self._lock, self._admitting_classes():
             learn_table(self._state, many_rows(X), [self._number(label) for label in _labels(y)], w, t)
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
-        """The probability of each class seen; empty before any data."""
+        """Give the probability of each class. river's `predict_one(x)` gives the likeliest.
+
+        Parameters
+        ----------
+        x
+            The features: a dict, a number or a sequence.
+        **kwargs
+            Ignored; river passes them.
+
+        Returns
+        -------
+        dict
+            A probability for each class seen. It is empty before any data.
+
+        Examples
+        --------
+        >>> model = KernelClassifier(bandwidth=1.0)
+        >>> model.learn_many([1.0, 3.0], ["low", "high"])
+        >>> model.predict_proba_one(2.0)
+        {'low': 0.5, 'high': 0.5}
+        """
         try:
             self._lock.acquire()
             if not self._numbers:
@@ -164,11 +214,47 @@ class KernelClassifier(WindowedEstimator[RegressionState], base.Classifier):
             return list(self._numbers)
 
     def predict_proba_many(self, X: Any) -> Any:
-        """A column for each of `classes`: a frame of X's kind, with its index, or else an array."""
+        """Give the probability of each class, for each row.
+
+        Parameters
+        ----------
+        X
+            As for `learn_many`.
+
+        Returns
+        -------
+        array or frame
+            A column for each of `classes`: a frame of X's kind, with its index, or else an array.
+
+        Examples
+        --------
+        >>> model = KernelClassifier(bandwidth=1.0)
+        >>> model.learn_many([1.0, 3.0], ["low", "high"])
+        >>> model.predict_proba_many([1.0, 2.0]).round(2).tolist()
+        [[0.88, 0.12], [0.5, 0.5]]
+        """
         return like_table(X, *self._shares(X))
 
     def predict_many(self, X: Any) -> Any:
-        """The likeliest class of each row: a series of X's kind, with its index, or else an array."""
+        """Give the likeliest class of each row.
+
+        Parameters
+        ----------
+        X
+            As for `learn_many`.
+
+        Returns
+        -------
+        array or series
+            A series of X's kind, with its index, or else an array.
+
+        Examples
+        --------
+        >>> model = KernelClassifier(bandwidth=1.0)
+        >>> model.learn_many([1.0, 3.0], ["low", "high"])
+        >>> model.predict_many([0.0, 2.5]).tolist()
+        ['low', 'high']
+        """
         labels, shares = self._shares(X)
         best = [labels[number] for number in shares.argmax(axis=1)] if labels else [None] * len(shares)
         alike = len(set(map(type, labels))) == 1 and np.isscalar(labels[0])

@@ -50,6 +50,24 @@ class SmoothFeatures(PerStream, base.Transformer):
         return not self._on and name not in self._not_readings and is_absent(value)
 
     def transform_one(self, x: Row) -> dict[Any, Any]:
+        """Add smoothed features to a row, from the readings learnt so far and its own. It changes nothing.
+
+        Parameters
+        ----------
+        x
+            A dict with the readings, and the keys that `time` and `by` name.
+
+        Returns
+        -------
+        dict
+            A copy of `x`, with `<name>_smooth`, `<name>_std` and `<name>_slope` where they are finite.
+
+        Examples
+        --------
+        >>> features = SmoothFeatures("flow").transform_one({"flow": 5.0, "pump": "north"})
+        >>> features["flow_smooth"], features["pump"]
+        (5.0, 'north')
+        """
         features = {
             name: value
             for name, value in x.items()

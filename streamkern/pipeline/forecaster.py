@@ -101,12 +101,27 @@ class SmoothForecaster(SmoothingPiece, Forecaster):
 
     @property
     def periods(self) -> tuple[float, ...]:
-        """Those that the forecasts now rely on, in steps."""
+        """The lengths of the cycles that the forecasts now rely on, in steps."""
         with self._lock:
             return tuple(self._smoother.describe()["periods"])
 
     def learn_one(self, y: float | None, x: Row | None = None) -> None:
-        """Take the next value, or None or NaN if it is missing, and the features that may bear on it."""
+        """Take the next value of the series.
+
+        Parameters
+        ----------
+        y
+            The value, or None or NaN if it is missing.
+        x
+            A dict of features that may bear on it.
+
+        Examples
+        --------
+        >>> model = SmoothForecaster()
+        >>> model.learn_one(5.0)
+        >>> model.forecast(2)
+        [5.0, 5.0]
+        """
         value, inputs = y if type(y) is float else as_float(y, "y"), _NO_INPUTS if x is None else as_inputs(x)
         try:
             self._lock.acquire()
@@ -124,7 +139,22 @@ class SmoothForecaster(SmoothingPiece, Forecaster):
             self._lock.release()
 
     def learn_many(self, y: Any, X: Any = None) -> None:
-        """Take an array or a series, and perhaps a frame of features, exactly as `learn_one` would."""
+        """Take the next values, exactly as `learn_one` would.
+
+        Parameters
+        ----------
+        y
+            An array or a series.
+        X
+            A frame of features, with a row for each value.
+
+        Examples
+        --------
+        >>> model = SmoothForecaster()
+        >>> model.learn_many([10.0, 12.0, 15.0, 12.0, 11.0, 4.0, 3.0] * 20)
+        >>> model.periods
+        (7.0,)
+        """
         if (values := as_floats(y, "y")).ndim != 1:
             raise ValueError(f"y must have one dimension, not shape {values.shape}")
         if X is not None and ((frame := as_frame(X)) is None or len(frame) != len(values)):
@@ -143,12 +173,50 @@ class SmoothForecaster(SmoothingPiece, Forecaster):
                     self._review()
 
     def forecast(self, horizon: int, xs: Sequence[Row | None] | None = None) -> list[float]:
-        """The next `horizon` values. `xs` has the features at each of those steps, where they are known."""
+        """Forecast the next values.
+
+        Parameters
+        ----------
+        horizon
+            How many.
+        xs
+            A dict of features for each of those steps, where they are known. Else their effect is forecast.
+
+        Returns
+        -------
+        list of float
+            One for each step.
+
+        Examples
+        --------
+        >>> model = SmoothForecaster()
+        >>> model.learn_many(range(100))
+        >>> [round(value) for value in model.forecast(3)]
+        [100, 101, 102]
+        """
         with self._lock:
             return self._forecast(horizon, xs)[0].tolist()  # type: ignore[no-any-return]
 
     def forecast_dist(self, horizon: int, xs: Sequence[Row | None] | None = None) -> list[proba.Gaussian]:
-        """The distribution of each of those values, noise included."""
+        """Forecast the next values, with their uncertainty.
+
+        Parameters
+        ----------
+        horizon, xs
+            As for `forecast`.
+
+        Returns
+        -------
+        list of river.proba.Gaussian
+            The distribution of each value, noise included.
+
+        Examples
+        --------
+        >>> model = SmoothForecaster()
+        >>> model.learn_many(range(100))
+        >>> [round(step.mu) for step in model.forecast_dist(2)]
+        [100, 101]
+        """
         with self._lock:
             means, variances = self._forecast(horizon, xs)
         return [*map(gaussian, means.tolist(), variances.tolist())]

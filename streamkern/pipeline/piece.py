@@ -145,7 +145,23 @@ class PerStream(SmoothingPiece):
             warnings.warn(message, stacklevel=4)
 
     def learn_one(self, x: Row, y: Any = None) -> None:
-        """Take the readings in `x`. `y` is ignored."""
+        """Take the readings of one row.
+
+        Parameters
+        ----------
+        x
+            A dict with the readings, and the keys that `time` and `by` name.
+        y
+            Ignored.
+
+        Examples
+        --------
+        >>> from streamkern import SmoothFeatures
+        >>> smooth = SmoothFeatures("flow")
+        >>> smooth.learn_one({"flow": 5.0})
+        >>> smooth.transform_one({"flow": None})["flow_smooth"]
+        5.0
+        """
         try:
             self._lock.acquire()
             self._learn(*self._read(x, self._clock))
@@ -153,7 +169,24 @@ class PerStream(SmoothingPiece):
             self._lock.release()
 
     def learn_many(self, X: Any, y: Any = None) -> None:
-        """Take the rows of a pandas or Polars frame in order, exactly as `learn_one` would."""
+        """Warm up on history, exactly as `learn_one` on each row would.
+
+        Parameters
+        ----------
+        X
+            A frame of pandas or Polars, with its rows in order.
+        y
+            Ignored.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from streamkern import SmoothFeatures
+        >>> smooth = SmoothFeatures("flow")
+        >>> smooth.learn_many(pd.DataFrame({"flow": [5.0] * 20}))
+        >>> smooth.transform_one({"flow": 9000.0})["flow_smooth"]
+        5.0
+        """
         if (frame := as_frame(X)) is None:
             raise TypeError(f"X must be a data frame, not {type(X).__name__}")
         with self._lock:

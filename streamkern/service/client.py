@@ -21,11 +21,24 @@ class ServiceError(OSError):
 
 
 class Client:
-    """A connection to the service at `url`, such as "http://localhost:8000".
+    """A connection to a running `streamkern serve`, for sending readings. `with` closes it.
 
-    The token defaults to `STREAMKERN_TOKEN`. Once the service has answered, a request that fails is
-    tried again for `patience` seconds under one `Idempotency-Key`, so nothing is lost or counted twice
-    across a restart.
+    Parameters
+    ----------
+    url
+        The service's address, such as "http://localhost:8000".
+    token
+        The service's token. None takes `STREAMKERN_TOKEN` from the environment.
+    patience
+        Once the service has answered, a request that fails is tried again for this many seconds under one
+        `Idempotency-Key`, so nothing is lost or counted twice across a restart.
+
+    Examples
+    --------
+    With the service running::
+
+        with Client("http://localhost:8000") as client:
+            client.send(["tank/level"], [0], [1_800_000_000 * 10**9], [1.5])
     """
 
     def __init__(self, url: str, *, token: str | None = None, patience: float = 120.0) -> None:
@@ -44,9 +57,34 @@ class Client:
         self._answered = False
 
     def send(self, names: Sequence[str], codes: ArrayLike, times: ArrayLike, values: ArrayLike) -> None:
-        """Send row i to the stream `names[codes[i]]`, and return once all rows are on disk.
+        """Send readings, and return once all of them are on disk.
 
-        `times` are `datetime64`, or integer nanoseconds since 1970. A NaN value is a missing reading.
+        Parameters
+        ----------
+        names
+            The streams' names.
+        codes
+            A whole number for each row: row i goes to the stream `names[codes[i]]`.
+        times
+            `datetime64`, or integer nanoseconds since 1970.
+        values
+            The readings. NaN is a missing one.
+
+        Raises
+        ------
+        ServiceError
+            An `OSError`: the service refused the readings, or could not be reached. Rows go in requests of
+            10,000, and those of earlier requests stay stored.
+
+        Examples
+        --------
+        To send a log that has dates::
+
+            from streamkern.logs import read
+
+            with Client("http://localhost:8000") as client:
+                for readings in read("tank.csv"):
+                    client.send(*readings)
         """
         streams, readings = np.asarray(codes), np.asarray(values, dtype=np.float64)
         stamps = np.asarray(times, dtype="datetime64[ns]").view(np.int64)
@@ -60,6 +98,12 @@ class Client:
             self._deliver(msgspec.json.encode(items))
 
     def close(self) -> None:
+        """Close the connection.
+
+        Examples
+        --------
+        >>> Client("http://localhost:8000").close()
+        """
         self._connection.close()
 
     def __enter__(self) -> Self:

@@ -37,10 +37,26 @@ _SHOWN = 3  # rows at each end
 
 @dataclass(slots=True, eq=False, repr=False)
 class Estimates:
-    """The fields of `Estimate` as arrays. `codes` holds each status as its position in `Status`.
+    """Many estimates, as arrays. A row number gives an `Estimate`; a slice or a mask gives `Estimates`.
 
-    Calendar times are in UTC in `time`. Tables, plots and printing show them as they were given. For several
-    streams on one clock, every field but `time` has a column for each, and `estimates[:, 0]` is the first.
+    For several streams on one clock, every field but `time` has a column for each, and `estimates[:, 0]` is
+    the first.
+
+    Attributes
+    ----------
+    time
+        Calendar times are in UTC here. Tables, plots and printing show them as they were given.
+    raw, smooth, std, slope
+        As in `Estimate`.
+    codes
+        Each status, as its position in `Status`.
+
+    Examples
+    --------
+    >>> from streamkern import smooth
+    >>> estimates = smooth([5.0, 5.0, None, 5.0])
+    >>> estimates[2].smooth, len(estimates[estimates.status == "ok"])
+    (5.0, 3)
     """
 
     time: NDArray[Any]
@@ -53,6 +69,7 @@ class Estimates:
 
     @property
     def status(self) -> NDArray[np.str_]:
+        """Each status, as text."""
         return _NAMES[self.codes]
 
     def columns(self) -> tuple[NDArray[Any], ...]:
@@ -129,25 +146,80 @@ class Estimates:
         return (self.form.applied(self.time), self.form.zone) if self.form else (self.time, None)
 
     def to_arrow(self) -> "pyarrow.Table":
-        """A table with null for NaN."""
+        """Convert to Arrow.
+
+        Returns
+        -------
+        pyarrow.Table
+            A column for each field, with null for NaN.
+
+        Examples
+        --------
+        >>> from streamkern import smooth
+        >>> smooth([5.0, None]).to_arrow()["raw"].to_pylist()
+        [5.0, None]
+        """
         import pyarrow
 
         fields = {name: arrow_column(values) for name, values in self.fields().items()}
         return pyarrow.table({"time": arrow_column(*self.given_times()), **fields})
 
     def to_pandas(self) -> "pandas.DataFrame":
-        """A frame with the times as its index."""
+        """Convert to pandas.
+
+        Returns
+        -------
+        pandas.DataFrame
+            With the times as its index, and a column for each other field.
+
+        Examples
+        --------
+        >>> from streamkern import smooth
+        >>> list(smooth([5.0, 5.0]).to_pandas())
+        ['raw', 'smooth', 'std', 'slope', 'status']
+        """
         return in_pandas(self.fields(), pandas_times(*self.given_times(), "time")).copy()
 
     def to_polars(self) -> "polars.DataFrame":
-        """A frame with null for NaN."""
+        """Convert to Polars.
+
+        Returns
+        -------
+        polars.DataFrame
+            A column for each field, with null for NaN.
+
+        Examples
+        --------
+        >>> from streamkern import smooth
+        >>> smooth([5.0, None]).to_polars()["raw"].to_list()
+        [5.0, None]
+        """
         import polars
 
         fields = (polars_column(name, values.copy()) for name, values in self.fields().items())
         return polars.DataFrame([polars_column("time", *self.given_times()), *fields])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the readings, the curve, its 95% band and the outliers, on `ax` or on a new figure."""
+        """Draw the readings, the curve, its 95% band and the outliers.
+
+        Parameters
+        ----------
+        ax
+            The Matplotlib axes to draw on. None makes a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            Those drawn on.
+
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> from streamkern import smooth
+        >>> axes = Figure().subplots()
+        >>> smooth([5.0, 5.2, 4.9]).plot(axes) is axes
+        True
+        """
         from streamkern.smoother.drawing import draw
 
         if ax is None:

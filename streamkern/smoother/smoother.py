@@ -88,9 +88,25 @@ class Smoother(Driver):
         )
 
     def update(self, time: Moment, value: SupportsFloat | None) -> Estimate:
-        """Take a reading and return its `Estimate`. With a lag: of the reading `lag` back, None at first.
+        """Take one reading, and estimate the true signal at its time.
 
-        `time` is a number, a datetime or a timedelta. A `value` of None or NaN is a missing reading.
+        Parameters
+        ----------
+        time
+            A number, a datetime or a timedelta. A stream cannot mix numbers with calendar times.
+        value
+            The reading. None or NaN is a missing one.
+
+        Returns
+        -------
+        Estimate
+            Of this reading. With a lag, of the reading `lag` back, and None until there is one.
+
+        Examples
+        --------
+        >>> estimate = Smoother().update(0, 20.5)
+        >>> estimate.smooth, str(estimate.status)
+        (20.5, 'ok')
         """
         try:
             self.lock.acquire()  # half the cost of `with`; inside the `try`, so Ctrl-C cannot leave it held
@@ -133,10 +149,25 @@ class Smoother(Driver):
         *,
         asked: ArrayLike | None = None,
     ) -> Estimates:
-        """Take readings in order, exactly as `update` would. With a lag, returns the estimates that fell due.
+        """Take readings in order, exactly as `update` would, and faster.
 
-        `asked` marks rows that are only questions: they get an estimate, change nothing, and do not count
-        towards the lag.
+        Parameters
+        ----------
+        times, values
+            An array, a list or a series each, of one length.
+        asked
+            True for each row that is only a question: it gets an estimate, changes nothing, and does not
+            count towards the lag.
+
+        Returns
+        -------
+        Estimates
+            One for each row. With a lag, those that now have their later readings.
+
+        Examples
+        --------
+        >>> Smoother().update_many([0, 1, 2], [5.0, 5.0, None]).status.tolist()
+        ['ok', 'ok', 'missing']
         """
         given, (times, values, asked) = times, check_rows(times, values, asked)
         if (count := len(times)) == 0:
@@ -155,7 +186,25 @@ class Smoother(Driver):
             return (rows.estimates if due is None else due).timed_as(self._form)
 
     def predict(self, time: Moment) -> Estimate:
-        """The estimate at a recent or a future time, as for a missing reading. It changes nothing."""
+        """Estimate the signal at a time without a reading. It changes nothing.
+
+        Parameters
+        ----------
+        time
+            A future time, or one among the last 32 readings.
+
+        Returns
+        -------
+        Estimate
+            As for a missing reading. Too far ahead, it is NaN and `stale`.
+
+        Examples
+        --------
+        >>> smoother = Smoother()
+        >>> _ = smoother.update_many(range(100), range(100))
+        >>> round(smoother.predict(105).smooth)
+        105
+        """
         with self.lock:
             offset, _ = (self._clock or Clock.starting_at(time)).read(time)
             state = self._state
@@ -165,7 +214,25 @@ class Smoother(Driver):
         return _estimate((time, math.nan, smooth, std, slope, STATUSES[code]))
 
     def predict_many(self, times: ArrayLike | Sequence[Moment]) -> Estimates:
-        """What `predict` gives at each of these times, as arrays."""
+        """What `predict` gives, at many times.
+
+        Parameters
+        ----------
+        times
+            An array, a list or a series, in any order.
+
+        Returns
+        -------
+        Estimates
+            One for each time.
+
+        Examples
+        --------
+        >>> smoother = Smoother()
+        >>> _ = smoother.update_many(range(100), range(100))
+        >>> smoother.predict_many([102, 105]).smooth.round().tolist()
+        [102.0, 105.0]
+        """
         form = form_of_many(times)
         if len(times := time_array(times)) == 0:
             return Estimates.none(times)
@@ -182,12 +249,22 @@ class Smoother(Driver):
         return rows.estimates.timed_as(form)
 
     def time_to(self, level: float) -> Any:
-        """When the forecast first reaches a level, as a time on the stream's clock; None if it does not.
+        """Find when the forecast first reaches a level. It looks as far ahead as the stream is old.
 
-        It looks as far ahead as the stream is old.
+        Parameters
+        ----------
+        level
+            In the unit of the readings.
 
+        Returns
+        -------
+        time or None
+            A time on the stream's clock, or None if the forecast does not get there.
+
+        Examples
+        --------
         >>> tank = Smoother()
-        >>> _ = tank.update_many(range(100), np.linspace(100, 50.5, 100))
+        >>> _ = tank.update_many(range(100), [100 - step / 2 for step in range(100)])
         >>> round(tank.time_to(40)), tank.time_to(70)
         (120, None)
         """
@@ -209,7 +286,19 @@ class Smoother(Driver):
             return None if found is None else self._clock.time_at(found)
 
     def flush(self) -> Estimates:
-        """With a lag: the estimates still owed, made with the readings that there are."""
+        """Stop waiting for later readings, as at the end of a stream with a lag.
+
+        Returns
+        -------
+        Estimates
+            Those still owed, made with the readings that there are. Without a lag there are none.
+
+        Examples
+        --------
+        >>> smoother = Smoother(lag=3)
+        >>> len(smoother.update_many(range(10), [5.0] * 10)), len(smoother.flush())
+        (7, 3)
+        """
         with self.lock:
             rules = self._block.head
             while rules.settled < rules.queued:
@@ -225,7 +314,22 @@ class Smoother(Driver):
             return self._tracker().doubted > 0 and rules.outcome != CODE and not rules.leapt
 
     def describe(self) -> dict[str, Any]:
-        """What the readings have shown: `kind`, `noise`, `usual_gap`, `periods` and `health`."""
+        """Say what the readings have shown of the sensor.
+
+        Returns
+        -------
+        dict
+            `kind`, as given or as the readings show; `noise`, a standard deviation; `usual_gap` between
+            readings; the `periods` of the cycles in use; and `health`, "ok", "stuck" or "faulty". The noise
+            and the gap are NaN at first.
+
+        Examples
+        --------
+        >>> smoother = Smoother()
+        >>> _ = smoother.update_many(range(0, 500, 10), [5.0] * 50)
+        >>> round(smoother.describe()["usual_gap"]), smoother.describe()["health"]
+        (10, 'ok')
+        """
         with self.lock:
             kind, noise, health = self._call(description.describe)
             return {
@@ -237,7 +341,25 @@ class Smoother(Driver):
             }
 
     def believe(self) -> Estimate:
-        """Accept the `doubted` jump, for a sensor that reports only on change, and estimate it anew."""
+        """Accept the `doubted` jump now, for a sensor that reports only on change.
+
+        Returns
+        -------
+        Estimate
+            Of the latest reading anew, as a `step`.
+
+        Raises
+        ------
+        ValueError
+            If no jump is doubted.
+
+        Examples
+        --------
+        >>> smoother = Smoother()
+        >>> _ = smoother.update_many(range(21), [5.0] * 20 + [90.0])
+        >>> smoother.doubted, round(smoother.believe().smooth)
+        (True, 90)
+        """
         with self.lock:
             if not self.doubted or self._clock is None:
                 raise ValueError("there is no doubted jump to believe")
@@ -294,15 +416,44 @@ class Smoother(Driver):
         return self.spec is other.spec or self.spec.settings == other.spec.settings
 
     def fresh(self) -> Self:
-        """A Smoother with the same settings and no readings."""
+        """Make another Smoother like this one, for another sensor.
+
+        Returns
+        -------
+        Smoother
+            With the same settings and no readings.
+
+        Examples
+        --------
+        >>> Smoother(wrap=360).fresh().update(0, 370.0).smooth
+        10.0
+        """
         return self.of(self.spec)
 
     def copy(self) -> Self:
-        """An independent Smoother in the same state."""
+        """Copy the Smoother, with all that it has learnt.
+
+        Returns
+        -------
+        Smoother
+            In the same state, and independent of this one.
+
+        Examples
+        --------
+        >>> smoother = Smoother()
+        >>> _ = smoother.copy().update(0, 5.0)
+        >>> smoother.readings
+        0
+        """
         return self.from_bytes(self.to_bytes())
 
     def prepare(self) -> None:
-        """Compile, or load from the cache, all that this Smoother can need, so that no later call waits."""
+        """Compile, or load from the cache, all that this Smoother can need, so that no later call waits.
+
+        Examples
+        --------
+        >>> Smoother().prepare()
+        """
         linked(steps.step_lagged if self._lag else steps.step, self._state.head)
         for function in (
             steps.step_rows,
@@ -319,7 +470,19 @@ class Smoother(Driver):
         self._state.prepare()
 
     def to_bytes(self) -> bytes:
-        """The whole state, for `from_bytes`."""
+        """Save the settings and all that has been learnt.
+
+        Returns
+        -------
+        bytes
+            For `from_bytes`. They are not a pickle.
+
+        Examples
+        --------
+        >>> saved = Smoother(lag=3).to_bytes()
+        >>> Smoother.from_bytes(saved).lag
+        3
+        """
         with self.lock:
             parts = {
                 "settings.json": self.spec.text,
@@ -331,7 +494,25 @@ class Smoother(Driver):
 
     @classmethod
     def from_bytes(cls, data: bytes | bytearray | memoryview) -> Self:
-        """The Smoother that `to_bytes` saved: to the bit, if this release saved it."""
+        """Restore a saved Smoother.
+
+        Parameters
+        ----------
+        data
+            What `to_bytes` gave, in this release or an earlier one. Load only state that you stored.
+
+        Returns
+        -------
+        Smoother
+            It carries on from where it was: to the bit, if this release saved it.
+
+        Examples
+        --------
+        >>> smoother = Smoother()
+        >>> _ = smoother.update_many(range(20), [5.0] * 20)
+        >>> Smoother.from_bytes(smoother.to_bytes()).readings
+        20
+        """
         parts = envelope.unpack(data, "Smoother")
         self, spec = object.__new__(cls), Spec.saved(bytes(parts["settings.json"]))
         self._start(spec, memory.load(parts["rules.block"], spec.lag, spec.tracked, spec.write))

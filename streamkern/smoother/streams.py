@@ -95,7 +95,26 @@ class Streams(MutableMapping[Any, Smoother]):
                     self._turn.notify_all()
 
     def update(self, key: Any, time: Moment, value: SupportsFloat | None) -> Estimate:  # type: ignore[override]
-        """`Smoother.update` on the key's stream."""
+        """Give one reading to one stream.
+
+        Parameters
+        ----------
+        key
+            Names the stream. A new key makes a new one.
+        time, value
+            As for `Smoother.update`.
+
+        Returns
+        -------
+        Estimate
+            What that stream's `update` gives.
+
+        Examples
+        --------
+        >>> streams = Streams()
+        >>> streams.update("tank", 0, 5.0).smooth, list(streams)
+        (5.0, ['tank'])
+        """
         if (smoother := self._smoothers.get(key)) is not None:
             return smoother.update(time, value)
         with self._made([key]) as made:
@@ -104,10 +123,30 @@ class Streams(MutableMapping[Any, Smoother]):
     def update_many(
         self, keys: Sequence[Any], codes: Any, times: Any, values: Any, asked: Any = None
     ) -> tuple[Numbers, Estimates]:
-        """Row i belongs to `keys[codes[i]]`. Returns the code and the estimate of each row that fell due.
+        """Take readings of many streams at once. Everything is checked before any stream changes.
 
-        Without a lag those are the rows given, in their order. With one they are in order within each stream.
-        Everything is checked before any stream changes.
+        Parameters
+        ----------
+        keys
+            The streams' keys, which must all differ.
+        codes
+            A whole number for each row: row i belongs to `keys[codes[i]]`.
+        times, values, asked
+            As for `Smoother.update_many`.
+
+        Returns
+        -------
+        codes : array
+            The stream of each estimate.
+        estimates : Estimates
+            Without a lag, of the rows given, in their order. With one, of the rows that now have their later
+            readings, in order within each stream.
+
+        Examples
+        --------
+        >>> codes, estimates = Streams().update_many(["a", "b"], [0, 1, 0], [0, 0, 1], [5.0, 8.0, 5.0])
+        >>> codes.tolist(), estimates.smooth.tolist()
+        ([0, 1, 0], [5.0, 8.0, 5.0])
         """
         given, (times, values, asked) = times, check_rows(times, values, asked)
         codes, counts = _counted(codes, len(times), len(keys))
@@ -159,7 +198,25 @@ class Streams(MutableMapping[Any, Smoother]):
         return codes, found.timed_as(self._form)
 
     def flush(self) -> tuple[list[Any], Numbers, Estimates]:
-        """The keys, and the code and the estimate of each row still owed."""
+        """Flush every stream, as at the end of a run with a lag.
+
+        Returns
+        -------
+        keys : list
+            Of all streams.
+        codes : array
+            For each estimate, the place of its stream among the keys.
+        estimates : Estimates
+            Those that were still owed.
+
+        Examples
+        --------
+        >>> streams = Streams(lambda key: Smoother(lag=3))
+        >>> streams.update("tank", 0, 5.0)
+        >>> keys, codes, estimates = streams.flush()
+        >>> keys[codes[0]], len(estimates)
+        ('tank', 1)
+        """
         held = self._smoothers.copy()
         parts = [smoother.flush() for smoother in held.values()]
         return (
@@ -169,7 +226,20 @@ class Streams(MutableMapping[Any, Smoother]):
         )
 
     def to_bytes(self) -> bytes:
-        """Every stream's state. Keys must be text or whole numbers."""
+        """Save every stream. Keys must be text or whole numbers.
+
+        Returns
+        -------
+        bytes
+            For `from_bytes`. They hold neither `make` nor `limit`.
+
+        Examples
+        --------
+        >>> streams = Streams()
+        >>> _ = streams.update("tank", 0, 5.0)
+        >>> list(Streams.from_bytes(streams.to_bytes()))
+        ['tank']
+        """
         held = self._smoothers.copy()
         if odd := [key for key in held if not isinstance(key, str | int | np.integer)]:
             raise TypeError(f"to be saved, a key must be text or a whole number, not {odd[0]!r}")
@@ -186,7 +256,26 @@ class Streams(MutableMapping[Any, Smoother]):
         *,
         roll_back: bool = True,
     ) -> Self:
-        """The streams that `to_bytes` saved. The other arguments are the constructor's."""
+        """Restore saved streams.
+
+        Parameters
+        ----------
+        data
+            What `to_bytes` gave.
+        make, limit, roll_back
+            As for `Streams`. They are not saved, so give them again.
+
+        Returns
+        -------
+        Streams
+            Each stream carries on from where it was, with the settings that it had.
+
+        Examples
+        --------
+        >>> streams = Streams.from_bytes(Streams().to_bytes(), lambda key: Smoother(wrap=360))
+        >>> streams.update("wind", 0, 370.0).smooth
+        10.0
+        """
         parts, streams = envelope.unpack(data, "Streams"), cls(make, limit, roll_back=roll_back)
         keys = envelope.json_value(parts.pop("keys.json"))
         streams._smoothers = dict(zip(keys, map(Smoother.from_bytes, parts.values()), strict=True))

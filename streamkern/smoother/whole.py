@@ -69,19 +69,19 @@ def smooth(  # type: ignore[misc]
     on: Names | None = None,
     by: Names | None = None,
 ) -> Any:
-    """Smooth whole streams as a `Smoother` would.
-
-    `smooth(times, values)` gives `Estimates`, aligned with `times`; 2-D values are a stream for each column.
-    `smooth(series)` gives a frame of raw, smooth, std, slope and status. `smooth(frame)` gives the frame
-    with `<name>_smooth`, `_std`, `_slope` and `_status` added. Those two may be of pandas, Polars or Arrow,
-    and each of their streams is smoothed in time order.
+    """Smooth readings that you already have, as a `Smoother` would.
 
     Parameters
     ----------
+    times
+        The readings' times. Or, without `values`, the data: a series or a frame of pandas, Polars or Arrow,
+        whose streams are each smoothed in time order; or a list or an array, timed by its row numbers.
+    values
+        A reading for each time. In two dimensions, each column is a stream.
     model, robust, wrap, kind, bounds, missing
         As for `Smoother`.
     lag
-        Also "all", for the two-sided curve, and then the rows of arrays too may come in any order.
+        As for `Smoother`, or "all" for the two-sided curve. Then the rows of arrays too may be in any order.
     at
         Estimate at these times instead: each from the readings up to it, and `lag` more.
     time
@@ -90,6 +90,12 @@ def smooth(  # type: ignore[misc]
         The columns to smooth. None means every other column of numbers.
     by
         The columns that tell one sensor from another.
+
+    Returns
+    -------
+    Estimates or frame
+        Arrays give `Estimates`, aligned with `times` or with `at`. A series gives a frame of `raw`, `smooth`,
+        `std`, `slope` and `status`. A frame comes back with `<name>_smooth`, `_std`, `_slope` and `_status`.
 
     Examples
     --------

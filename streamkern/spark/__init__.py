@@ -35,16 +35,34 @@ def smooth(
 
     Parameters
     ----------
-    time, value, by
-        The names of the columns that hold the time, the reading and the sensor's key.
+    df
+        A Spark DataFrame. A column may be a field of a struct, as in "body.flow".
+    time
+        The name of a column of timestamps (with or without a zone), dates, whole numbers or floats.
+    value
+        The name of a numeric column.
+    by
+        The name of a column of text or whole numbers that names the sensor. Text is compared exactly,
+        whatever its collation. For a key of several columns, join them first with `concat_ws`.
     smoother
         Every sensor gets a new Smoother with this one's settings. It must have no lag.
     ttl
-        When streaming, forget a sensor that has sent nothing for this long by the wall clock.
+        When streaming, forget a sensor that has sent nothing for this long by the wall clock: seconds, a
+        timedelta, or text such as "7d". None keeps it for ever. A batch ignores it.
 
     Returns
     -------
-    The `by` column and `time, raw, smooth, std, slope, status`, with null for NaN.
+    DataFrame
+        The `by` column and `time, raw, smooth, std, slope, status`, with null for NaN. The key and the time
+        keep their types. With timestamps or dates, `slope` is per second.
+
+    Examples
+    --------
+    With a Spark session, `spark`::
+
+        rows = [("north", 0, 12.1), ("north", 60, 11.9), ("south", 0, 30.2)]
+        readings = spark.createDataFrame(rows, "pump string, at long, flow double")
+        smooth(readings, time="at", value="flow", by="pump").show()
     """
     if not isinstance(df, DataFrame):
         raise TypeError(f"df must be a Spark DataFrame, not {type(df).__module__}.{type(df).__name__}")
