@@ -120,7 +120,8 @@ def items(section: str) -> list[tuple[str, str]]:
 def _call(entry: Entry, signature: inspect.Signature) -> str:
     """Without annotations, whose text differs from one Python to the next."""
     plain = [one.replace(annotation=one.empty) for one in signature.parameters.values()]
-    text = entry.name + str(inspect.Signature(plain)).replace("'", '"')
+    name = entry.name.removeprefix("spark.")  # which would read as the session
+    text = name + str(inspect.Signature(plain)).replace("'", '"')
     return textwrap.fill(text, 100, subsequent_indent="    ")
 
 

@@ -92,6 +92,7 @@ class GaussianProcess(WindowedRegressor[ProcessState], Model):
 
         Examples
         --------
+        >>> from streamkern.kernels import RBF
         >>> model = GaussianProcess(RBF(1.0, 1.0), noise=0.5, mean=0.0)
         >>> model.learn_many([4.0, 4.0], [1.0, 3.0])
         >>> model.covariance([4.0, 50.0]).round(9).diagonal().tolist()
@@ -110,6 +111,7 @@ class GaussianProcess(WindowedRegressor[ProcessState], Model):
 
         Examples
         --------
+        >>> from streamkern.kernels import RBF
         >>> model = GaussianProcess(RBF(1.0, 0.5), noise=0.5, mean=0.0)
         >>> model.learn_one(4.0, 0.0)
         >>> round(model.log_marginal_likelihood(), 3)

@@ -39,7 +39,7 @@ _estimate: Callable[[Any], Estimate] = MethodType(tuple.__new__, Estimate)  # fr
 class Smoother(Driver):
     """Smooths one sensor's readings as they arrive. Every reading in gives exactly one estimate out.
 
-    Threads may share it: their calls take turns.
+    Threads may share it: their calls take turns. Each setting can be read back as an attribute.
 
     Parameters
     ----------
