@@ -11,17 +11,16 @@ from streamkern.core.adaptive.kalman import UNKNOWN, Posterior
 from streamkern.core.adaptive.network import HIDDEN, LARGEST_OUTPUT, OUTPUTS, Layers, Weights
 from streamkern.core.adaptive.state import NOTHING_EXPECTED, Tracker
 from streamkern.core.adaptive.trail import Trail
-from streamkern.core.adaptive.verdicts import is_in_question
 from streamkern.core.blocks import Block, Layout
 from streamkern.core.jit import compiled, entry, inlined
-from streamkern.core.packs import LANES, Pack, PackType, greater, lane, lesser, shifted, zeros
+from streamkern.core.packs import LANES, Pack, PackType, greater, lane, lesser, shifted, total, zeros
 from streamkern.core.sensor.options import Options
-from streamkern.core.singles import Singles, blank, exp2
+from streamkern.core.singles import Singles, blank, doubles, exp2
 from streamkern.core.structs import Floats, Lanes, Run, Struct, clear_struct, copy_struct, struct
 
 STEPS = 256  # that gradients flow through
 _REHEARSED = 0.2  # the share of sensors that are played twice
-_no_outputs = blank(OUTPUTS)
+_no_outputs, _first_lanes = blank(OUTPUTS), doubles(0)
 
 
 @struct
@@ -73,7 +72,7 @@ class Batch(Struct):
 @inlined
 def _record(step, player, table, at, centre, known):
     step.known, step.jump = known, abs(lane(player.tracker.excursions.peaks, 0)) / table[at + NOISE]
-    step.centre, step.questioned = centre, 1.0 * is_in_question(player.tracker)
+    step.centre, step.questioned = centre, 1.0 * (total(abs(_first_lanes(player.layers.judged.sensor))) > 0.0)
     state, recent = player.tracker, player.tracker.recent
     player.glitches, player.truths = (
         shifted(player.glitches, table[at + GLITCH]),
@@ -116,6 +115,7 @@ def _play(batch: Batch, weights: Weights, table: Floats, first: int, streams: in
         while done < STEPS and player.row < player.end:
             at = COLUMNS * player.row
             player.row += 1
+            clear_struct(player.layers.judged)  # it stays empty unless the judge is asked
             known = 1.0 if state.count and state.recent.before.level_variance < UNKNOWN else 0.0
             centre = state.habits.centre if state.count else table[at + READING]
             if (
