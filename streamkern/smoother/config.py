@@ -132,15 +132,16 @@ def read_tables(path: Path) -> list[Table]:
         if len(data := file.read(FILE_BYTES + 1)) > FILE_BYTES:
             raise ValueError(f"{path} is over {FILE_BYTES // 2**20} MiB, the limit for a settings file")
     try:
-        document = tomllib.loads(text := data.decode("utf-8-sig"))
+        document = tomllib.loads(text := b"\n".join(data.splitlines()).decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ValueError(f"{path}, line {line}: this is not UTF-8; save the file in that encoding") from None
     except RecursionError:
         raise ValueError(f"{path} nests lists too deeply") from None
     except tomllib.TOMLDecodeError as error:
-        cause = str(error).replace("end of document", f"line {text.rstrip().count(chr(10)) + 1}")
-        raise ValueError(f'{path} is not TOML: {cause}. A table starts as [streams."tank/*"]') from None
+        cause = str(error).replace("at end of document", f"at line {text.rstrip().count(chr(10)) + 1}")
+        hint = "It has non-breaking spaces" if "\xa0" in text else 'A table starts as [streams."tank/*"]'
+        raise ValueError(f"{path} is not TOML: {cause}. {hint}") from None
 
     def place(*keys: str) -> str:
         return f"{path}, line {_line(text, keys)}"
