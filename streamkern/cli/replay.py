@@ -80,7 +80,7 @@ def replay(
             "with --to the service smooths and keeps the readings; give only reading options"
         )
     _collect_seldom()
-    _keep_pandas_out()
+    _start_arrow()
     with ExitStack() as stack:
         plan = _plan(logs or _sample(stack), smoothing, options)
         try:
@@ -161,9 +161,8 @@ def _ending_on_signals(stop: Callable[[], None] | None) -> Iterator[None]:
         is_stopping = True
 
     hang_up = getattr(signal, "SIGHUP", signal.SIGTERM)
-    numbers = {signal.SIGINT, signal.SIGTERM} | (
-        {hang_up} if signal.getsignal(hang_up) != signal.SIG_IGN else set()
-    )
+    under_nohup = signal.getsignal(hang_up) == signal.SIG_IGN
+    numbers = {signal.SIGINT, signal.SIGTERM, signal.SIGTERM if under_nohup else hang_up}
     before = {number: signal.signal(number, handle) for number in numbers}
     try:
         yield
@@ -184,10 +183,11 @@ class _NoPandas:
             raise ImportError(name)
 
 
-def _keep_pandas_out() -> None:
+def _start_arrow() -> None:
     """Arrow looks for pandas once, at its first array. Importing it would double a small replay's time."""
     import pyarrow
 
+    pyarrow.set_memory_pool(pyarrow.system_memory_pool())  # its own keeps some 40 MB more
     sys.meta_path.insert(0, finder := _NoPandas())
     try:
         pyarrow.array([])

@@ -130,9 +130,7 @@ def _all_words(name: str) -> set[str]:
 
 def is_bearing_name(name: str) -> bool:
     found = _all_words(name)
-    return bool(found & _BEARINGS) and found.isdisjoint(
-        {"std", "sd", "stdev", "dev", "sigma", "rate", "w", "wm"}
-    )
+    return bool(found & _BEARINGS) and found.isdisjoint(_set("std sd stdev dev sigma rate w wm"))
 
 
 def is_date_name(name: str) -> bool:
@@ -142,7 +140,7 @@ def is_date_name(name: str) -> bool:
 def is_label_name(name: str) -> bool:
     """Whether the numbers in a column of this name identify something rather than measure it."""
     found = words(name)
-    return bool(found) and (found[-1] == "id" or _LABELS.issuperset(found) or found in _SERIALS)
+    return bool(found) and (found[-1] in ("id", "code") or _LABELS.issuperset(found) or found in _SERIALS)
 
 
 def is_counter_name(name: str) -> bool:

@@ -13,7 +13,7 @@ from streamkern.logs.arranging import Lookahead, bottom_up, by_time, respelt
 from streamkern.logs.cells.clocks import LogClock, readable
 from streamkern.logs.cells.zones import LocalTime, zone_named
 from streamkern.logs.formats.detect import tables
-from streamkern.logs.formats.sources import Source
+from streamkern.logs.formats.sources import BLOCK_BYTES, Source
 from streamkern.logs.formats.table import Chunk, SourceTable
 from streamkern.logs.inference.description import Description, KeyWatch, Known, describe
 from streamkern.logs.inference.sample import Sample
@@ -80,12 +80,15 @@ class Reader:
         if not self.values:
             raise LogError(f"{names}: found no column of numbers among {listed(self.values.names)}")
 
-    def scan(self, sources: Sequence[Source] | None = None, *, thin: bool = False) -> Iterator[Chunk]:
+    def scan(self, sources: Sequence[Source] | None = None, *, thin: int = 0) -> Iterator[Chunk]:
         """Every chunk of the files, read afresh. Nothing of a live source."""
         for source in self.sources if sources is None else sources:
             if source.path is not None and (source.follow or not source.live):
-                for table in tables(Source(source.path, self.stop, thin=thin), self.options, lambda _: None):
-                    yield from table.chunks
+                with suppress(LogError):  # reading it in earnest will say why
+                    again = Source(source.path, self.stop)
+                    again.thin = thin
+                    for table in tables(again, self.options, lambda _: None):
+                        yield from table.chunks
 
     def choices(self) -> list[str]:
         """The description's lines, with the names of the files and the zone."""
@@ -135,20 +138,21 @@ class Reader:
         if self._started or self._whole is not self or len(first.columns) < 3 or not table.patient:
             return first
         others = self.sources[self.sources.index(source) + 1 :]
-        rest = self.scan(others[:: -(-len(others) // _SPREAD_FILES) or 1], thin=True)
+        rest = self.scan(others[:: -(-len(others) // _SPREAD_FILES) or 1], thin=BLOCK_BYTES)
         if self._chunks.once:
             rest = itertools.chain(self._chunks.peek(16, 0), rest)
         elif not (table.whole or self.options.by):
-            rest = itertools.chain(itertools.islice(self.scan([source], thin=True), 1, None), rest)
-        parts, stride = [first], 1
-        with suppress(LogError):  # reading it in earnest will say why
-            for number, chunk in enumerate(filter(len, rest)):
-                chunk = respelt(chunk, list(first.columns), table)
-                if number % stride == 0 and (not table.fixed or list(chunk.columns) == list(first.columns)):
-                    some = chunk.take(np.arange(min(len(chunk), _SPREAD_ROWS)))
-                    parts.append(Chunk({name: some[name] for name in first.columns}, some.lines))
-                if len(parts) > _SPREAD_PARTS:
-                    parts, stride = parts[::2], 2 * stride
+            own = self.scan([source], thin=source.taken)
+            rest = itertools.chain(
+                (one.take(np.flatnonzero(one.lines > first.lines[-1])) for one in own), rest
+            )
+        parts = [first]
+        for chunk in (respelt(one, list(first.columns), table) for one in rest if len(one)):
+            if not table.fixed or list(chunk.columns) == list(first.columns):
+                some = chunk.take(np.arange(len(chunk))[-_SPREAD_ROWS:])
+                parts.append(Chunk({name: some[name] for name in first.columns}, some.lines))
+            if len(parts) > 2 * _SPREAD_PARTS:
+                del parts[1::2]
         return Chunk.joined(parts) if len(parts) > 1 else first
 
     def _prepare(self, sample: Sample) -> Converter:
@@ -172,9 +176,8 @@ class Reader:
             found.form, found.bearings = self.description.form, found.bearings | self.description.bearings
         else:
             times, zoned = clock.read(rows.part(slice(2000)), trial=True)
-            self.zoned = zoned is not None and bool(
-                self.local_time or 2 * zoned.sum() > readable(times).sum()
-            )
+            if zoned is not None:
+                self.zoned = bool(self.local_time or 2 * zoned.sum() > readable(times).sum())
         if self.same_columns:
             self._fix_columns(values, table, rows)
         self.description, self._started, self.fixed = found, True, self.fixed and table.fixed
@@ -211,12 +214,10 @@ class Reader:
     def _sort_by_first_time(self) -> None:
         """A shell lists log.10 before log.2, and rotated logs newest first."""
         firsts = {source: self._first_time(source) for source in self.sources}
-        ordered = (
-            self.sources if None in firsts.values() else sorted(firsts, key=lambda one: firsts[one] or 0)
-        )
-        if ordered != self.sources:
+        if None not in firsts.values():
+            self.sources = sorted(firsts, key=lambda source: firsts[source] or 0)
+        if self.sources != list(firsts):
             self._note("the files were taken in the order of their times")
-        self.sources = ordered
 
     def _first_time(self, source: Source) -> int | None:
         alone = Reader([source.name], self.options, self)

@@ -19,7 +19,7 @@ from streamkern.logs.names import counted
 from streamkern.logs.options import MAX_STREAMS, LogError
 from streamkern.logs.readings import Rows, keys_of
 
-NAMED_PROBLEMS = 5
+_NAMED = 5  # problems of each kind
 
 
 class Problems:
@@ -31,9 +31,9 @@ class Problems:
 
     def add(self, place: str, found: Iterable[Unread], count: int) -> None:
         self.count += count
-        if len(self.first) < NAMED_PROBLEMS:
+        if len(self.first) < _NAMED:
             self.first += [f"{place} {line}: {reason}" for line, reason in sorted(found)]
-            del self.first[NAMED_PROBLEMS:]
+            del self.first[_NAMED:]
 
     def report(self, noun: str, what: str) -> list[str]:
         heading = f"{counted(self.count, noun)} {what}:"
@@ -54,7 +54,7 @@ class Remarks:
     def note_keys(self, keys: list[str]) -> None:
         for key in keys if len(self._keys) < MAX_STREAMS and not self._keys.issuperset(keys) else ():
             first = self._first_alike.setdefault(re.sub(r"[\s_]|[.,;:!]+$", "", key.casefold()), key)
-            if first != key and len(self.notes) < 4 * NAMED_PROBLEMS:
+            if first != key and len(self.notes) < 4 * _NAMED:
                 self.note(f"the keys {first!r} and {key!r} look alike, and have a stream each")
         self._keys.update(keys[: MAX_STREAMS - len(self._keys)])
 
@@ -89,16 +89,14 @@ class Converter:
         times, timed = self._times(cells, keys, key_codes)
 
         lost = np.concatenate([rows[~timed], np.flatnonzero(talk)])
-        reasons = [self._reason(chunk, row) for row in lost[:NAMED_PROBLEMS].tolist()]
+        reasons = [self._reason(chunk, row) for row in lost[:_NAMED].tolist()]
         self.remarks.unread.add(place, chunk.unread + reasons, len(chunk.unread) + len(lost))
         if len(lost) or len(rows) < len(chunk):
             rows, times, key_codes = rows[timed], times[timed], key_codes[timed]
             cells, values = chunk.take(rows), {name: column[rows] for name, column in values.items()}
         for name, faulty in bad.items():
             faulty = np.intersect1d(faulty, rows)
-            first = (
-                Unread(chunk.lines[n], f"{_cell(chunk, name, n)} in {name}") for n in faulty[:NAMED_PROBLEMS]
-            )
+            first = [Unread(chunk.lines[n], f"{_cell(chunk, name, n)} in {name}") for n in faulty[:_NAMED]]
             self.remarks.bad_cells.add(place, first, len(faulty))
         return Rows(cells, times, keys, key_codes, values, self.table)
 
@@ -137,9 +135,7 @@ class Converter:
             self._latest = np.append(self._latest[-1:], times[timed])
             if back := end_of_summer_time(self._latest):
                 where = f"line {chunk.lines[timed][back - len(self._latest)]}"
-                problem = (
-                    f"{where}: the clock goes back as if summer time ended; give --tz, such as Europe/Berlin"
-                )
+                problem = f"{where}: the clock goes back as summer time ends; give its zone with --tz"
                 if not self.live:
                     raise LogError(problem)
                 self.remarks.note(problem)  # ending the run would lose more
@@ -148,9 +144,8 @@ class Converter:
     def _reason(self, chunk: Chunk, row: int) -> Unread:
         columns = self.description.clock.columns
         reason = "cannot read the time" if columns else "no number in"
-        return Unread(
-            chunk.lines[row], f"{reason} {_cell(chunk, [*columns, *self.description.values][0], row)}"
-        )
+        name = (columns or list(self.description.values))[0]
+        return Unread(chunk.lines[row], f"{reason} {_cell(chunk, name, row)}")
 
 
 def _cell(chunk: Chunk, name: str, row: int) -> str:

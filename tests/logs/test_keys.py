@@ -1,5 +1,6 @@
 """Long logs split by their keys, with no options; others do not."""
 
+import gzip
 import json
 import unicodedata
 
@@ -47,10 +48,13 @@ def test_influxdbs_annotated_csv(saved, values_of, repeated):
     assert (read(saved(content)).time_columns, read(saved(content)).notes) == (["_time"], [])
 
 
-def test_a_second_series_far_into_the_file(values_of, small_blocks):
-    values = series(2, 1500)
-    found = values_of("what,time,v\n" + arranged("ab", values, "blocks"))
-    assert found == {"a/v": values[0].tolist(), "b/v": values[1].tolist()}
+@pytest.mark.parametrize(
+    "save", [str.encode, lambda text: text.encode("utf-16"), lambda text: gzip.compress(text.encode())]
+)
+def test_a_second_series_far_into_the_file(values_of, save):
+    values = series(1, 90_000)
+    content = "what,time,v\n" + arranged("a", values, "blocks") + arranged("b", values[:, :9000], "blocks")
+    assert values_of(save(content)) == {"a/v": values[0].tolist(), "b/v": values[0, :9000].tolist()}
 
 
 def test_a_file_for_each_sensor(saved):
@@ -68,6 +72,18 @@ def test_sensors_that_never_share_a_time(values_of):
     values = series(2) + np.array([[0], [15]])
     rows = (f"{2 * n + k},{'xy'[k]},{values[k, n]}\n" for n in range(40) for k in (0, 1))
     assert values_of("t,which,v\n" + "".join(rows)) == {"x/v": values[0].tolist(), "y/v": values[1].tolist()}
+
+
+def test_sensors_that_are_polled_in_turn(values_of):
+    rows = (
+        f"{n + k / 100},{k},{value}\n" for n, row in enumerate(series(3).T) for k, value in enumerate(row)
+    )
+    assert list(values_of("time,index,v\n" + "".join(rows))) == ["0/v", "1/v", "2/v"]
+
+
+def test_numbers_that_name_a_site_only_together(values_of):
+    content = "County,Site Num,time,v\n" + arranged(["3,10", "49,10", "49,2"], series(3), "blocks")
+    assert list(values_of(content)) == ["3/10/v", "49/10/v", "49/2/v"]
 
 
 def test_records_told_apart_by_two_fields(values_of):

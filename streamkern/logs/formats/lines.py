@@ -1,12 +1,11 @@
 """Bytes to blocks of whole UTF-8 lines."""
 
 import codecs
-import itertools
 import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import numpy as np
 from charset_normalizer import from_bytes
@@ -16,14 +15,9 @@ from streamkern.logs.formats.sources import BLOCK_BYTES, Piece
 from streamkern.logs.options import MAX_DOCUMENT_BYTES, MAX_LINE_BYTES, LogError
 
 _NOT_TEXT = re.compile(rb"\x1b\[[0-9;]*[A-Za-z]|[\0\x1a]+|\xef\xbb\xbf")  # colours, padding, byte-order marks
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_FIRST_VALID: dict[str, Any] = {
-    "steps": 1,
-    "chunk_size": 1,
-    "threshold": 99,
-}  # a log does not look like prose
+# The first that fits is taken: how much like prose a log looks says nothing.
+_detect = partial(from_bytes, cp_isolation=["utf_8", "utf_16", "cp1252"], steps=1, chunk_size=1, threshold=99)
 _BETWEEN_RECORDS = re.compile(rb'(?<=\}), ?(?=\{"\w)')
-_KEEP, _END = "backslashreplace", -1
 _GATHER_SECONDS = 0.05
 
 
@@ -100,27 +94,27 @@ def blocks(pieces: Iterator[Piece], encoding: str | None, arrivals: Arrivals | N
 def _decoded(pieces: Iterator[Piece], encoding: str | None) -> Iterator[Piece]:
     """As UTF-8, which ASCII is already. A byte that the encoding lacks is written out, as \\xfc."""
     decoder, held = None, b""
-    for raw, arrived in itertools.chain(pieces, [Piece(b"", _END)]):
+    for raw, arrived in pieces:
         data, held = held + raw, b""
         if not decoder and (encoding or not data.isascii()):
-            end = len(data) if arrived == _END or data.endswith(b"\n") else _whole_characters(data)
-            if data[:end].isascii() and not encoding:
-                data, held = data[:end], data[end:]
+            whole = data[: next((n for n in range(len(data) // 2 * 2, 0, -2) if data[n - 1] < 128), 0)]
+            whole = data if whole.isascii() and data.endswith(b"\n") else whole  # no character is cut in two
+            if whole.isascii() and not encoding:
+                data, held = whole, data[len(whole) :]
             else:
-                best = (
-                    None
-                    if encoding
-                    else from_bytes(data[:end], cp_isolation=_ENCODINGS, **_FIRST_VALID).best()
-                )
-                decoder = codecs.getincrementaldecoder(best.encoding if best else encoding or "utf_8")(_KEEP)
-        data = decoder.decode(data, arrived == _END).encode() if decoder else data
-        if data or not (raw or arrived):
-            yield Piece(data, max(arrived, 0))
+                decoder = codecs.getincrementaldecoder(encoding or _encoding_of(whole))("backslashreplace")
+        if (data := decoder.decode(data).encode() if decoder else data) or not raw:
+            yield Piece(data, arrived)
+    if (
+        rest := decoder.decode(b"", final=True)
+        if decoder
+        else held.decode(_encoding_of(held), "backslashreplace")
+    ):
+        yield Piece(rest.encode())
 
 
-def _whole_characters(data: bytes) -> int:
-    """How many bytes surely are, in any of the encodings."""
-    return next((end for end in range(len(data) // 2 * 2, 0, -2) if data[end - 1] < 128), 0)
+def _encoding_of(data: bytes) -> str:
+    return found.encoding if (found := _detect(data).best()) else "utf_8"
 
 
 def _tidied(pieces: Iterator[Piece]) -> Iterator[Piece]:
