@@ -217,3 +217,8 @@ def test_the_slope_is_that_of_the_curve(rng):
     found = in_turn(2 / (1 + np.exp((200 - rows) / 3)) + rng.normal(0, 0.01, 400), lag="all")
     assert found.slope[:-1] == pytest.approx(np.gradient(found.smooth)[:-1], abs=1e-9)
     assert found.slope.max() == pytest.approx(2 / 12, rel=0.15)
+
+
+def test_a_dry_spell_does_not_keep_the_band_of_the_last_shower(rng):
+    rain = np.tile(np.r_[np.zeros(200), np.ones(60)], 4) * 0.2 * rng.poisson(8, 1040)
+    assert sk.smooth(np.r_[rain, np.zeros(100)]).std[-50:].max() < 0.1

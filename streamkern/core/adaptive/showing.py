@@ -8,6 +8,7 @@ from streamkern.core.jit import compiled, inlined
 from streamkern.core.packs import LANES, lane
 from streamkern.core.sensor import kind
 from streamkern.core.sensor.options import COUNTER, Options
+from streamkern.core.sensor.repeats import has_rested
 
 _RESET, _LASTING_FALL = 0.5, 0.99  # a counter has been set back if it is under these shares of its height
 _SLIGHT = 5.0  # times the noise plus the usual innovation: a counter does not fall by so little
@@ -15,12 +16,14 @@ _UNSURE = 16.0  # times the noise variance, over the square of the count: what t
 
 
 @inlined
-def _variance(tracker: Tracker) -> float:
+def _variance(tracker: Tracker, options: Options) -> float:
     traits, count = tracker.traits, tracker.count
     if tracker.repeats.quantum == 0.0 and count < LANES:  # the value itself is all that there is to go by
         return ((abs(tracker.shown) or 1.0) / math.exp2(2.0 * (count - 1))) ** 2
     if tracker.doubted:
         return tracker.posterior.level_variance * tracker.band
+    if tracker.repeats.value == 0.0 and kind.rests_at_zero(traits, options) and has_rested(tracker.repeats):
+        return tracker.repeats.quantum**2 / 12.0  # a dry spell has none of the last shower's noise
     moves = traits.rose or traits.fell or tracker.repeats.crossing
     return tracker.noise * tracker.noise * (1.0 + _UNSURE / (count * count)) if moves else 0.0
 
@@ -38,6 +41,6 @@ def show(tracker: Tracker, options: Options, trail: Trail, earlier: float) -> No
         tracker.shown_before = shown if age == LANES - 1 else tracker.shown_before
     is_slight = 0.0 < earlier - shown < _SLIGHT * (tracker.unit + tracker.habits.scatter)
     tracker.shown = earlier if options.kind == COUNTER and is_slight else shown
-    variance = tracker.shown_variance = _variance(tracker)
+    variance = tracker.shown_variance = _variance(tracker, options)
     for age in range(LANES):
         point_at(trail, tracker.count - 1 - age).band = variance
