@@ -30,6 +30,20 @@ _SLICE_ROWS = int(SLICE_MICROSECONDS / AdaptiveState.cost.reading)
 _route = attrgetter("route")
 
 
+class Alone:
+    """Stands in for a fleet of one, which needs none of its planning."""
+
+    def __init__(self, smoother: Driver, count: int) -> None:
+        self._smoother, self.microseconds = smoother, smoother.microseconds(count)
+
+    def step(self, times: NDArray[Any], values: Floats, asked: Flags) -> Estimates | list[Estimates]:
+        smoother, lags = self._smoother, bool(self._smoother.spec.lag)
+        clock = smoother.clock_for(times, 0, len(times))
+        rows = RowArrays(times, clock.offsets(times), values, asked, lags, not lags)
+        due = smoother.take_rows(clock, rows, 0, len(times))
+        return rows.estimates if due is None else [due]
+
+
 class Fleet:
     """Smoothers whose locks are held, each with so many rows of a batch."""
 
@@ -79,8 +93,6 @@ class Fleet:
         smoothers, reached, ends = self._smoothers, self._starts.copy(), self._ends
         if done:
             reached[done] = ends[done]
-        if len(smoothers) == 1:  # one stream need not wait for the fleet's code to be compiled or loaded
-            return smoothers[0].step_rows(rows, int(reached[0]), int(ends[0]))
         addresses = self._routes[:, 0].copy()
         addresses[readied] = np.frombuffer(b"".join([smoothers[run].route for run in readied]), np.int64)[::3]
         addresses[self._counts > _SLICE_ROWS] = 0

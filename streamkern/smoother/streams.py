@@ -14,7 +14,7 @@ from streamkern.declarations.estimates import Estimate
 from streamkern.models.clock import Moment
 from streamkern.models.model import SLICE_MICROSECONDS, undone_on_error
 from streamkern.smoother.estimates import Estimates
-from streamkern.smoother.fleet import Fleet
+from streamkern.smoother.fleet import Alone, Fleet
 from streamkern.smoother.rows import check_rows
 from streamkern.smoother.smoother import Smoother
 from streamkern.smoother.time_forms import TimeForm, form_of_many
@@ -182,7 +182,7 @@ class Streams(MutableMapping[Any, Smoother]):
                 if not all(taken):  # Threads that wait take locks in one order, so none can wait in a circle.
                     locks, taken, _ = sorted(locks, key=id), [], any(map(_release, compress(locks, taken)))
                     taken.extend(map(_acquire, locks))
-                fleet = Fleet(smoothers, counts)
+                fleet = Fleet(smoothers, counts) if len(smoothers) > 1 else Alone(smoothers[0], len(times))
                 is_long = (
                     self._roll_back and len(made) < len(named) and fleet.microseconds > SLICE_MICROSECONDS
                 )

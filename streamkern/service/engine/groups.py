@@ -80,9 +80,7 @@ class Groups:
     def _together(self, writes: Sequence[Write]) -> Smoothed:
         batch = Batch.joined([write.batch for write in writes])
         streams = self._streams(batch.names)
-        may_share = sum(len(write.names) + len(write.messages) for write in writes) > len(streams)
-        requests = [size for write in writes for size in write.messages or [write.size]] if may_share else []
-        if found := repeats.find(self._database, batch, streams, requests):
+        if found := repeats.find(self._database, writes, batch, streams):
             self._repeated.inc(len(found.firsts))
             batch = batch.take(~found.which)
             streams = self._streams(batch.names)

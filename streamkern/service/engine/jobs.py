@@ -31,6 +31,16 @@ class Write:
     future: Future[Rows] = field(default_factory=_promise)
     left_out: tuple[str, int] | None = None  # why, and how many readings
     repeated: NDArray[np.bool_] | None = None  # which readings had come before, if any
+    span: tuple[int, int] | None = field(
+        init=False
+    )  # the earliest and the latest time, if it is of one stream
+
+    def __post_init__(self) -> None:
+        # Here, since NumPy gives up the interpreter's lock, and the writer would wait long to get it back.
+        times = self.batch.times
+        self.span = None
+        if len(self.names) == 1 and not self.messages:
+            self.span = (times.item(),) * 2 if len(times) == 1 else (int(times.min()), int(times.max()))
 
     @property
     def names(self) -> Sequence[str]:
@@ -44,6 +54,7 @@ class Write:
         kept = np.array([name not in names for name in self.names])[self.batch.codes]
         if self.messages:
             self.messages = np.add.reduceat(kept, np.cumsum([0, *self.messages[:-1]])).tolist()
+        self.span = None
         self.batch, self.left_out = self.batch.take(kept), (cause, int((~kept).sum()))
 
 

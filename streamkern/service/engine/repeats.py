@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamkern.service.engine import history
+from streamkern.service.engine.jobs import Write
 from streamkern.service.engine.registry import Stream
 from streamkern.service.formats.batch import Batch
 from streamkern.service.formats.records import Rows, joined, take
@@ -27,8 +28,16 @@ class Repeats(NamedTuple):
         return take(joined([self.stored, fresh]), own)
 
 
-def find(database: Database, batch: Batch, streams: list[Stream], requests: Sequence[int]) -> Repeats | None:
-    """`requests` are the sizes of those that make up the batch, if any two may share a stream."""
+def find(database: Database, writes: Sequence[Write], batch: Batch, streams: list[Stream]) -> Repeats | None:
+    """`batch` is the writes joined, and `streams` are its own."""
+    may_share = sum(len(write.names) + len(write.messages) for write in writes) > len(streams)
+    if not may_share and len(spans := [write.span for write in writes if write.span]) == len(writes):
+        pairs = list(zip(streams, spans, strict=True))
+        if all(first > stream.newest for stream, (first, _) in pairs):
+            for stream, (_, last) in pairs:
+                stream.newest = last
+            return None
+    requests = [size for write in writes for size in write.messages or [write.size]] if may_share else []
     newest = np.array([stream.newest for stream in streams], np.int64)
     is_old = batch.times <= newest[batch.codes]
     np.maximum.at(newest, batch.codes, batch.times)
