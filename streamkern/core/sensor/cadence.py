@@ -5,11 +5,10 @@ A pause that it has made several times is a habit, such as a night or a heartbea
 
 import math
 
-from streamkern.core.jit import Wholes, compiled
-from streamkern.core.structs import Floats
+from streamkern.core.jit import compiled
+from streamkern.core.structs import Struct, lying_at, struct
 from streamkern.declarations.times import SECOND
 
-FIELDS = ("last", "gaps", "usual", "steady", "longest", "alike", "since", "habit", "unseen")
 _MEMORY = 32.0  # gaps
 _FEWEST = 3.0  # gaps that show a pace, and pauses that show a habit
 _PAUSE = 4.0  # usual gaps
@@ -20,13 +19,38 @@ _ON_THE_BEAT, _MOSTLY = 1.6, 0.7  # a factor on the usual gap, and the share of 
 _PATIENCE = 8.0  # gaps. Ten is the promise, and lost readings lengthen the usual one
 
 
+@struct
+class Cadence(Struct):
+    last: float  # the time of the reading before; NaN at first
+    gaps: float  # that `usual` and `steady` stand on
+    usual: float
+    steady: float  # the share of gaps that were on the beat
+    longest: float  # the pause that may become a habit,
+    alike: float  # how many like it there have been,
+    since: float  # and within what time
+    habit: float
+    unseen: float  # the time since that was last shown
+
+
+@struct
+class _Row(Struct):
+    time: int
+
+
+_row_at = lying_at(_Row)
+
+
 @compiled
-def keep_time(state: Floats, times: Wholes) -> tuple[float, bool]:
-    """Note more times. Gives the seconds after which it is silent, and whether it keeps to a clock."""
-    last, gaps, usual, steady = state[0], state[1], state[2], state[3]
-    longest, alike, since, habit, unseen = state[4], state[5], state[6], state[7], state[8]
-    for row in range(len(times)):
-        gap, last = times[row] / SECOND - last, times[row] / SECOND
+def keep_time(state: Cadence, address: int, stride: int, count: int) -> tuple[float, bool]:
+    """Note the times at an address. Gives the seconds after which it is silent, and whether it has a clock.
+
+    It takes no array, since it would then give up the interpreter's lock, and wait long to get it back.
+    """
+    last, gaps, usual, steady = state.last, state.gaps, state.usual, state.steady
+    longest, alike, since, habit, unseen = state.longest, state.alike, state.since, state.habit, state.unseen
+    for row in range(count):
+        time = _row_at(address + row * stride).time / SECOND
+        gap, last = time - last, time
         if not gap > 0.0:
             continue
         gaps, usual = min(gaps + 1.0, _MEMORY), usual or gap
@@ -42,8 +66,8 @@ def keep_time(state: Floats, times: Wholes) -> tuple[float, bool]:
             longest, alike = longest * _FADING, min(alike, 1.0)
         steady += ((usual < _ON_THE_BEAT * gap and gap < _ON_THE_BEAT * usual) - steady) / gaps
         usual += (min(gap, _PAUSE * usual) - usual) / gaps
-    state[0], state[1], state[2], state[3] = last, gaps, usual, steady
-    state[4], state[5], state[6], state[7], state[8] = longest, alike, since, habit, unseen
+    state.last, state.gaps, state.usual, state.steady = last, gaps, usual, steady
+    state.longest, state.alike, state.since, state.habit, state.unseen = longest, alike, since, habit, unseen
     if gaps < _FEWEST:
         return math.inf, False
     clocked = steady > _MOSTLY and habit < _PATIENCE * usual

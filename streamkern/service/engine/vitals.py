@@ -1,10 +1,10 @@
 """What a stream has shown of its sensor. It is stored with the stream, so that no smoother need be loaded."""
 
+import ctypes
 import math
 from typing import Any, NamedTuple
 
 import msgspec
-import numpy as np
 
 from streamkern.core.jit import entry
 from streamkern.core.sensor import cadence
@@ -28,7 +28,7 @@ class _Stored(msgspec.Struct):
 
 
 _decode = msgspec.json.Decoder(_Stored).decode
-_USUAL = cadence.FIELDS.index("usual")
+_FIELDS = tuple(cadence.Cadence.__annotations__)
 
 
 def prepare() -> None:
@@ -38,13 +38,15 @@ def prepare() -> None:
 def advanced(stored: bytes, rows: Rows, description: dict[str, Any] | None) -> tuple[Vitals, bytes]:
     """After more rows, also in the stored form. Without the smoother's description, only the pace is new."""
     known = _decode(stored or b"{}")
-    state = np.array(
-        [known.cadence.get(name, None if name == "last" else 0.0) for name in cadence.FIELDS], float
-    )
-    patience, clocked = entry(cadence.keep_time)(state, rows["time"].copy())
-    known.cadence = dict(zip(cadence.FIELDS, state.tolist(), strict=True))
+    state, times = cadence.Cadence(last=math.nan), rows["time"]
+    for name in _FIELDS:
+        if (value := known.cadence.get(name)) is not None:
+            setattr(state, name, value)
+    run = entry(cadence.keep_time)
+    patience, clocked = run(ctypes.addressof(state), times.ctypes.data, times.strides[0], len(times))
+    known.cadence = {name: getattr(state, name) for name in _FIELDS}
     if description:
         known.kind, known.noise, known.condition = (description[key] for key in ("kind", "noise", "health"))
     noise = math.nan if known.noise is None else known.noise
-    vitals = Vitals(known.kind, noise, known.condition, float(state[_USUAL]), patience, clocked)
+    vitals = Vitals(known.kind, noise, known.condition, state.usual, patience, clocked)
     return vitals, msgspec.json.encode(known)
