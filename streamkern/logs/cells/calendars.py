@@ -45,7 +45,8 @@ def _with_named_month(text: str) -> date:
 
     for languages in (_LANGUAGES[:1], _LANGUAGES):  # the others take time to load
         if any(map((names := _month_names(languages)).month, words)):
-            return parser.parse(text, names, default=datetime.min, ignoretz=True).date()
+            found: datetime = parser.parse(text, names, default=datetime.min, ignoretz=True)
+            return found.date()
     raise ValueError(text)
 
 
@@ -60,7 +61,7 @@ def _month_names(languages: tuple[str, ...]) -> "parserinfo":
         for width in ("wide", "abbreviated"):
             for number, name in get_month_names(width, locale=language).items():
                 months[number - 1] += [name.rstrip("."), *[name[:3]] * (name[:3] != "jui")]
-    return type("Months", (parserinfo,), {"MONTHS": list(map(tuple, months))})()  # type: ignore[no-any-return]
+    return type("Months", (parserinfo,), {"MONTHS": list(map(tuple, months))})()
 
 
 def zone_minutes(abbreviation: str) -> int | None:
