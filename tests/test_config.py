@@ -45,11 +45,14 @@ def test_later_tables_win_and_a_star_crosses_slashes(rules):
 
 
 def test_the_command_line_wins_and_takes_patterns(rules):
-    config = rules(FILE, "wrap */dir=360", "bounds 1:2", "wrap Temp [C]=5", "robust */dir=false")
+    config = rules(
+        FILE, "wrap */dir=360", "bounds 1:2", "wrap Temp [C]=5", "robust */dir=false", "wrap x/*=none"
+    )
     assert config.settings("tank/a/level")["bounds"] == [1, 2]
     assert [config.settings(name)["wrap"] for name in ("a/b/dir", "Temp [C]", "dir")] == [360, 5, None]
     assert [config.settings(name)["robust"] for name in ("a/dir", "dir")] == [False, True]
-    assert config.unmatched(["tank/a/level", "a/dir"]) == ["tank/old/*", "Temp [C]"]
+    assert config.settings("x/dir")["wrap"] is None
+    assert config.unmatched(["tank/a/level", "x/dir"]) == ["tank/old/*", "Temp [C]"]
 
 
 @pytest.mark.parametrize("saved", [b"\xef\xbb\xbf" + FILE.encode(), FILE.replace("\n", "\r\n").encode()])

@@ -9,8 +9,7 @@ from typing import Any
 import click
 
 from streamkern.declarations.settings import FLAG, SETTINGS, Setting
-from streamkern.smoother.config import Config, Table, read_tables
-from streamkern.smoother.settings import Settings
+from streamkern.smoother.config import Config, Table, checked, read_tables
 
 
 @dataclass
@@ -26,22 +25,15 @@ class SmoothingOptions:
         given = [Table(pattern, values) for pattern, values in [("*", self.common), *self.by_column.items()]]
         return Config([*(read_tables(self.file) if self.file else ()), *given])
 
-    def settings(self, column: str | None = None) -> Settings:
-        """The settings for one column, or for those that no option names."""
-        own = {} if column is None else self.by_column.get(column, {})
-        try:
-            return Settings(**self.common | own)
-        except TypeError as error:
-            raise click.UsageError(str(error)) from error
-
     def add(self, name: str, text: str) -> None:
         """Take one option, as VALUE or COL=VALUE."""
         kind = SETTINGS[name].kind
         column, _, value = text.rpartition("=")
         target = self.by_column.setdefault(column, {}) if column else self.common
         try:
-            target[name] = target.get(name, []) + kind.read(value) if kind.adds_up else kind.read(value)
-        except ValueError:
+            given = checked(name, value) if value == "none" else kind.read(value)
+            target[name] = [*target.get(name, ()), *given] if kind.adds_up else given
+        except (ValueError, TypeError):
             raise click.UsageError(f"{_option_name(name)} takes {kind.placeholder}, not {value!r}") from None
 
 

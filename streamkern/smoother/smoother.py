@@ -9,7 +9,8 @@ from typing import Any, Self, SupportsFloat
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamkern.core.adaptive.tracker import CODE
+from streamkern.core.adaptive.tracker import CODE, restart
+from streamkern.core.jit import entry
 from streamkern.core.rules import answers, description, journal, steps
 from streamkern.core.rules.linking import link_cycles, linked
 from streamkern.core.rules.state import ALL, NONE_DUE, NOT_WHOLE, PAUSED
@@ -465,6 +466,7 @@ class Smoother(Driver):
         ):
             linked(function, self._state.head)
         linked(journal.restore)
+        entry(restart)
         if self.spec.periods(calendar=True):
             link_cycles()
         self._state.prepare()
