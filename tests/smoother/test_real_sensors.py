@@ -222,3 +222,11 @@ def test_the_slope_is_that_of_the_curve(rng):
 def test_a_dry_spell_does_not_keep_the_band_of_the_last_shower(rng):
     rain = np.tile(np.r_[np.zeros(200), np.ones(60)], 4) * 0.2 * rng.poisson(8, 1040)
     assert sk.smooth(np.r_[rain, np.zeros(100)]).std[-50:].max() < 0.1
+
+
+def test_where_echoes_are_common_two_that_agree_make_no_step(rng):
+    values = 130 + rng.normal(0, 0.4, 1200)
+    values[5::13] += rng.uniform(15, 150, len(values[5::13]))
+    for row in range(13 * 30, 1200, 13 * 9):
+        values[row : row + 2] += rng.uniform(15, 150)
+    assert np.abs(in_turn(values).smooth - 130)[300:].max() < 2

@@ -135,7 +135,7 @@ class Twin:
         self.before = np.array([value, 0]), np.diag([UNKNOWN, 0])
         self.level, self.variance, self.slope, self.noise, self.sign = value, 0, 0, 0, 0
         self.count, self.usual_gap, self.quantum, self.lowest, self.highest = 0, 0, np.inf, np.inf, -np.inf
-        self.readings = []
+        self.readings, self.doubted = [], 0
         self.habits, self.jumps, self.ways, self.steps = Habits(value), Excursions(), set(), {}
 
     def update(self, time, value):
@@ -188,6 +188,7 @@ class Twin:
         self.filter(factors)
 
         believed = self.verdicts[0] <= 0
+        self.doubted = 0 if believed else self.doubted + 1
         if believed and was_believed and not jumping:
             self.ways.add(np.sign(changes[0]))
         if self.verdicts[7] <= 0:
@@ -263,7 +264,8 @@ class Twin:
             modest = np.clip(2 - abs(jump.peak) / (3.2 * (self.unit + usual)), 0, 1)
             verdicts -= 2 * modest * np.clip(usual / self.unit - 1.2, 0, 1)
         lone = [jump.glitch and jump.length == 1 for jump in self.jumps.all][self.jumps.is_open :]
-        thick = self.habits.glitches > 0.12 and sum(jump.glitch for jump in self.jumps.all) >= 7
+        common = self.habits.glitches > (0.12 if self.doubted >= 2 else 0.04)
+        thick = common and sum(not jump.glitch for jump in self.jumps.all) <= 1
         if thick and sum(lone) >= 2 and self.verdicts[1:].min() <= 0:
             suspect = (np.abs(offsets) > 5.4 * (self.unit + self.habits.scatter)) & (
                 np.r_[1, self.verdicts[1:]] > 0

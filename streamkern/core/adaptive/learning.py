@@ -86,7 +86,8 @@ def _overrates_noise(tracker: Tracker, noise: float) -> bool:
 def _choose_unit(tracker: Tracker, options: Options, largest_change: float, repeating: bool) -> None:
     """The network's own estimate of the noise, within what the readings allow."""
     noise = 0.5 * largest_change if tracker.habits.count == 2.0 else tracker.noise
-    if tracker.habits.recent_glitches > 0.5 or _LONG_DOUBT <= tracker.doubted <= verdicts.PATIENCE:
+    glitches = max(tracker.habits.recent_glitches, tracker.habits.glitches * (tracker.count > LANES))
+    if glitches > 0.5 or _LONG_DOUBT <= tracker.doubted <= verdicts.PATIENCE:
         # What most readings do is noise. The differences within a new level are small, and add none.
         noise = max(noise, 0.25 * largest_change)
     if not (repeating or options.timescale) and _overrates_noise(tracker, noise):

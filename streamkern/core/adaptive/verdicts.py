@@ -37,6 +37,7 @@ _DWARFS = 3.0  # times the range of the believed readings,
 _FEWEST, _FEWEST_ALIKE = 5, 2  # if there are so many
 _WILD = 100.0  # the same for a first reading, and the ones after it
 _THICK, _SEVERAL = 0.12, 2.0  # glitches, as a share of the readings; and lone ones among the latest jumps
+_COMMON, _BY_CHANCE = 0.04, 2  # a share of glitches at which so many in a row still meet by chance
 _NEARLY_ALL = LANES - 1.0  # of the latest jumps
 _LAST_DIGIT = 1.25  # quanta
 _SURE, _AFTERMATH = 0.5, 2  # log₂ odds, either way; and readings since a jump
@@ -158,7 +159,7 @@ def _by_precedent(tracker: Tracker, verdicts: Pack, from_forecast: Pack, changes
     """Where glitches come thick and fast, or have been long and vast, the next is one too."""
     jumps, habits, newest = tracker.excursions, tracker.habits, lane_numbers() == 0.0
     if (
-        habits.glitches > _THICK
+        habits.glitches > (_THICK if tracker.doubted >= _BY_CHANCE else _COMMON)
         and excursions.lone_glitches(jumps) >= _SEVERAL
         and total(jumps.glitches) >= _NEARLY_ALL
         and not (tracker.doubted >= LANES - 1 and _agree(tracker, changes))
