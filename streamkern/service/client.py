@@ -12,6 +12,8 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
+from streamkern.service import limits
+
 READINGS_PER_REQUEST = 10_000
 BUSY = {408, 429, 502, 503, 504}
 
@@ -55,6 +57,7 @@ class Client:
             self._headers["Authorization"] = f"Bearer {token}".encode().decode("latin-1")  # as UTF-8
         self._patience = patience
         self._answered = False
+        self._ends: dict[str, tuple[int, list[float]]] = {}  # each stream's last time, and its values then
 
     def send(self, names: Sequence[str], codes: ArrayLike, times: ArrayLike, values: ArrayLike) -> None:
         """Send readings, and return once all of them are on disk.
@@ -91,11 +94,7 @@ class Client:
         for start in range(0, len(streams), READINGS_PER_REQUEST):
             order = start + np.argsort(streams[start : start + READINGS_PER_REQUEST], kind="stable")
             runs = np.split(order, np.flatnonzero(np.diff(streams[order])) + 1)
-            items = [
-                {"stream": names[streams[r[0]]], "time": stamps[r].tolist(), "value": readings[r].tolist()}
-                for r in runs
-            ]
-            self._deliver(msgspec.json.encode(items))
+            self._send([(names[streams[r[0]]], stamps[r].tolist(), readings[r].tolist()) for r in runs])
 
     def close(self) -> None:
         """Close the connection.
@@ -111,6 +110,23 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _send(self, runs: list[tuple[str, list[int], list[float]]]) -> None:
+        """Readings of one time go again with those that follow, or equal ones would pass for repeats."""
+        items, ends, count = [], {}, 0
+        for name, times, values in runs:
+            last, before = self._ends.get(name, (None, []))
+            if last == times[0]:
+                times, values = times[:1] * len(before) + times, before + values
+            items.append({"stream": name, "time": times, "value": values})
+            ends[name] = times[-1], [v for t, v in zip(times, values, strict=True) if t == times[-1]]
+            count += len(times)
+        if count > limits.BATCH_READINGS:
+            raise ServiceError(
+                f"over {limits.BATCH_READINGS:,} readings have one time; they need a finer clock"
+            )
+        self._deliver(msgspec.json.encode(items))
+        self._ends |= ends
 
     def _deliver(self, body: bytes) -> None:
         headers = self._headers | {"Idempotency-Key": uuid.uuid4().hex}

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -10,6 +11,8 @@ from hypothesis import strategies as st
 from websockets.sync.client import connect
 
 from streamkern.declarations.times import FARTHEST
+from streamkern.service import limits
+from streamkern.service.client import Client, ServiceError
 from streamkern.service.engine import store
 from streamkern.service.engine.engine import Engine
 from streamkern.service.engine.history import Position
@@ -31,8 +34,8 @@ def engine(tmp_path_factory):
 
 @settings(max_examples=60)
 @given(rounds=ROUNDS)
-def test_it_stores_what_a_set_of_earlier_readings_says(engine, rounds):
-    prefix, seen, expected = f"{engine.registry.last_id}/", set(), []
+def test_it_stores_what_a_count_of_earlier_readings_says(engine, rounds):
+    prefix, seen, expected = f"{engine.registry.last_id}/", Counter(), []
     for requests in rounds:
         with paused(engine):  # so that they are one commit
             futures = []
@@ -41,8 +44,8 @@ def test_it_stores_what_a_set_of_earlier_readings_says(engine, rounds):
                 futures.append(
                     engine.write(Batch.of_rows([prefix + n for n in names], times, np.array(values, float)))
                 )
-                expected += [reading for reading in request if reading not in seen]
-                seen.update(request)
+                expected += [one for n, one in enumerate(request) if request[:n].count(one) >= seen[one]]
+                seen |= Counter(request)
         for request, future in zip(requests, futures, strict=True):
             answered = [
                 (time, raw if raw == raw else None) for time, raw in future.result()[["time", "raw"]].tolist()
@@ -92,3 +95,20 @@ def test_a_socket_is_answered_for_a_repeat_and_readers_do_not_hear_it(server, na
             sender.send(json.dumps({"time": START + second, "value": second}))
             assert json.loads(sender.recv(PATIENCE))["raw"] == second
         assert [json.loads(reader.recv(PATIENCE))["raw"] for _ in range(2)] == [0, 1]
+
+
+@pytest.mark.parametrize(("count", "a_call", "a_time"), [(25_000, 25_000, 700), (60, 1, 10), (300, 7, 40)])
+def test_equal_readings_on_a_coarse_clock_are_all_stored_once(server, name, count, a_call, a_time):
+    times, values = START + np.arange(count) // a_time, np.random.default_rng(0).integers(20, 23, count)
+    for size in a_call, 2 * a_call + 1:
+        with Client(server.url) as client:
+            for part in np.split(np.arange(count), range(size, count, size)):
+                client.send([name], 0 * part, times[part] * 10**9, values[part])
+        assert numbers(server.estimates(name)) == library(times, values)
+
+
+def test_more_readings_of_one_time_than_a_request_holds_are_refused(server, name, monkeypatch):
+    monkeypatch.setattr(limits, "BATCH_READINGS", 5)
+    with Client(server.url) as client, pytest.raises(ServiceError, match="have one time"):
+        for _ in range(2):
+            client.send([name], [0] * 3, [START * 10**9] * 3, [1] * 3)

@@ -55,11 +55,23 @@ def find(database: Database, writes: Sequence[Write], batch: Batch, streams: lis
     )
     order = np.lexsort(keys)  # stable, so the first of equal readings is from the earliest request
     starts = np.r_[True, np.logical_or.reduce([key[order[1:]] != key[order[:-1]] for key in keys])]
+    request = np.repeat(np.arange(len(sizes)), sizes)
+    if (twins := ~starts & (np.diff(request[order], prepend=-1) == 0)).any():
+        order, starts = _told_apart(order, starts, twins)
     firsts = np.empty_like(order)
     firsts[order] = order[starts][np.cumsum(starts) - 1]
-    request = np.repeat(np.arange(len(sizes)), sizes)
     which = (request > request[firsts])[len(stored) :]
     return Repeats(which, stored, firsts[len(stored) :][which]) if which.any() else None
+
+
+def _told_apart(
+    order: NDArray[np.int64], starts: NDArray[np.bool_], twins: NDArray[np.bool_]
+) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    """The nth of equal readings in one request can only repeat the nth of an earlier one."""
+    places = np.arange(len(order))
+    keys = np.cumsum(starts) * len(order) + places - np.maximum.accumulate(np.where(twins, 0, places))
+    again = np.argsort(keys, kind="stable")
+    return order[again], np.diff(keys[again], prepend=-1) != 0
 
 
 def _stored(
