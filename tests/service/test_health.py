@@ -78,6 +78,15 @@ def test_an_agent_that_sends_a_minute_at_a_time_is_not_silent_between(sensor):
     assert [sensor.after(seconds) for seconds in (70, 600)] == ["ok", "silent"]
 
 
+def test_a_logger_that_uploads_hourly_is_not_silent_once_it_is_idle(sensor):
+    for _ in range(3):
+        sensor.send(np.ones(3600))
+    sensor.now += 3000
+    sensor.engine.upkeep.tidy()
+    assert not sensor.engine.smoothers.held
+    assert [sensor.after(seconds) for seconds in (0, 9000)] == ["ok", "silent"]
+
+
 def test_a_sensor_that_is_declared_held_is_never_silent(sensor):
     sensor.send(np.ones(60))
     asyncio.run(sensor.engine.configure("a", {"kind": "held"}))

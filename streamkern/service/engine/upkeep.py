@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from streamkern.declarations.times import FARTHEST, SECOND
+from streamkern.service.engine.health import LATE_BATCHES
 from streamkern.service.engine.jobs import Task
 from streamkern.service.engine.registry import Registry, Stream
 from streamkern.service.engine.smoothers import BUDGET, Smoothers
@@ -160,7 +161,8 @@ class Upkeep:
             is_held = self._registry.held.get(stream.name) is stream
             if is_held and stream.arrived < long_ago and stream.name not in self._writer.busy:
                 self._smoothers.drop([stream])
-                if not stream.tail:
+                # Only memory knows that it comes in batches, and so is not silent yet.
+                if not stream.tail and stream.arrived + LATE_BATCHES * stream.waited < long_ago:
                     self._registry.release(stream)
 
     def _repeat(self, step: Callable[[sqlite3.Connection], bool]) -> None:
