@@ -131,3 +131,11 @@ def test_if_match_keeps_one_change_from_undoing_another(server, name):
     ]
     server.http.delete(address)
     assert server.http.put(address, json={}, headers=read).status_code == 404
+
+
+def test_settings_that_come_to_the_same_are_not_counted_as_a_change(serve):
+    first = serve("--timescale", "1h")
+    first.send("a", *signal(10))
+    first.stop()
+    second = serve("--timescale", "60min")
+    eventually(lambda: "that they changed: 0" in second.log)

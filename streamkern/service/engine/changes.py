@@ -78,8 +78,7 @@ class Changes:
         for step in self._steps(defaults, names):
             while not self._stopping.is_set():
                 with suppress(Refusal):  # the disk is full, which is logged
-                    self._warming.submit(self._switch, step, None).result()
-                    count += len(step)
+                    count += self._warming.submit(self._switch, step, None).result()
                     break
                 self._stopping.wait(1.0)
         if patterns := defaults.config.unmatched(names):
@@ -105,7 +104,8 @@ class Changes:
         if step:
             yield step
 
-    def _switch(self, names: list[str], given: Own | None) -> None:
+    def _switch(self, names: list[str], given: Own | None) -> int:
+        """Gives the number of streams that got a new smoother."""
         warm: dict[tuple[int, str], _Warm] = {}
 
         def plan(stream: Stream) -> Change:
@@ -119,11 +119,12 @@ class Changes:
             warm[key] = _Warm(smoother, stream.readings)
             return Change(stream, own, wanted, smoother)
 
-        def swap() -> None:
+        def swap() -> int:
             found = map(self._registry.find, names) if given is None else self._registry.find_or_make(names)
-            self._store.change([plan(stream) for stream in found if stream])
+            self._store.change(changes := [plan(stream) for stream in found if stream])
+            return sum(change.smoother is not None for change in changes)
 
         for name in names * 2:  # the second time, only for the readings that came during the first
             with suppress(Refusal):  # it is new, or the swap will say why not
                 plan(self._registry.copy(name))
-        self._writer.submit(Task(swap, names)).result()
+        return int(self._writer.submit(Task(swap, names)).result())
