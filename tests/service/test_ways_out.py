@@ -106,3 +106,12 @@ def test_a_long_history_is_smoothed_again_with_a_margin_or_refused(tmp_path, mon
         monkeypatch.setattr(resmoothing, "CHART_SECONDS", 0)
         with pytest.raises(Refusal, match="shorter range"):
             engine.chart("a", -FARTHEST, FARTHEST, 50, "all")
+
+
+def test_a_thinned_chart_keeps_the_steps(server, name):
+    random, count = np.random.default_rng(0), 20_000
+    values = random.normal(size=count) + 30 * (np.arange(count) // 3001)
+    server.send(name, (START + np.arange(count)).tolist(), values.tolist())
+    steps = {record["time"] for record in server.estimates(name) if record["status"] == "step"}
+    chart = server.http.get("/v1/chart", params={"stream": name, "width": 100}).json()
+    assert len(steps) >= 6 and steps <= set(chart["time"])

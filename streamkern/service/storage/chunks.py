@@ -12,13 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamkern.declarations.estimates import CODES, Status
 from streamkern.declarations.times import FARTHEST
-from streamkern.service.formats.records import OUTLIER, ROW, Rows, take, unpack
+from streamkern.service.formats.records import ROW, Rows, take, unpack
 from streamkern.service.storage.row_layouts import PRESENT, as_present
 
 MOST_ROWS = 2048
 FEW_ROWS = 16
 REACHES = range(17)
+_MARKED = [CODES[status] for status in (Status.OUTLIER, Status.STEP, Status.RESET)]
 _ANY_REACH = f"reach IN ({', '.join(map(str, REACHES))})"  # lets SQLite use the index's next column
 
 
@@ -39,8 +41,9 @@ class StoredChunk(NamedTuple):
 
 
 def landmarks(rows: Rows) -> Rows:
-    """The rows that a chart must not lose: the ends, the extremes and an outlier."""
-    picks = {0, len(rows) - 1, int((rows["status"] == OUTLIER).argmax())}
+    """The rows that a chart must not lose: the ends, the extremes, and one of each status that it marks."""
+    statuses = rows["status"].tobytes()
+    picks = {0, len(rows) - 1, *(max(statuses.find(code), 0) for code in _MARKED)}
     for column in (rows["raw"], rows["smooth"]):
         low, high = column.argmin(), column.argmax()
         if np.isnan(column[low]):

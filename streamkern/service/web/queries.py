@@ -71,7 +71,7 @@ def estimate_routes(engine: Engine) -> APIRouter:
         settings: Annotated[str, Query(description="The body of a PUT, to try without saving it.")] = "",
         precision: Precision = "s",
     ) -> Response:
-        """The estimates of a range, thinned to a few a pixel. Extremes and outliers are kept."""
+        """The estimates of a range, thinned to a few a pixel. Extremes, outliers and steps are kept."""
         own = settings_in(settings.encode()) if settings else None
         return JSON(columns(stream, engine.chart(stream, *span(since, until, precision), width, lag, own)))
 
