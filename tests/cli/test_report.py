@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from streamkern.logs.output.report import Report
 from streamkern.logs.output.shapes import Records
+from streamkern.logs.output.sketch import Sketch
 
 CHART = "document.querySelector('section > div').chart"
 
@@ -59,6 +60,29 @@ def test_every_stream_is_reachable_and_names_stay_text(replay, page, tmp_path):
     page.fill("#search", "onerror")
     expect(page.locator("h2")).to_contain_text([names[-1]])
     expect(page.locator("img")).to_have_count(0)
+
+
+def test_each_run_of_a_clock_that_is_reset_has_its_own_chart(replay, page, tmp_path):
+    runs = [(300, 20), (200, 30), (100, 40)]
+    rows = (f"{100 * t},{level + t % 3},{t % 5}\n" for count, level in runs for t in range(count))
+    (tmp_path / "log.csv").write_text("millis,a,b\n" + "".join(rows))
+    assert replay("log.csv", "--plot", "r.html", "-o", "out.csv").code == 0
+    page.goto((tmp_path / "r.html").as_uri())
+    expect(page.locator("h2")).to_have_text([*"aaabbb"])
+    expect(page.locator("section header").nth(2)).to_contain_text("100 rows after clock reset 2")
+    for chart, (count, level) in zip(page.locator("section > div").all(), runs, strict=False):
+        assert chart.evaluate("(it) => it.chart.picture.points.map((point) => point.raw)") == [
+            level + t % 3 for t in range(count)
+        ]
+
+
+def test_a_clock_that_starts_in_1970_takes_no_room_from_the_rest():
+    sketch, numbers = Sketch(10_000, 10_000), np.random.default_rng(0).normal(size=(4, 100_000))
+    times = np.r_[np.arange(20), 1_800_000_000 + np.arange(99_980)].astype("M8[s]").astype("M8[ns]")
+    for part in np.split(np.arange(100_000), 20):
+        sketch.add(Records(0 * part, times[part], *numbers[:, part], np.zeros(len(part), np.uint8)))
+    kept = sketch.records(10_000).time
+    assert len(kept) <= 10_000 and np.diff(kept[kept >= times[20]]).max() < np.timedelta64(300, "s")
 
 
 def test_a_long_log_is_small_and_hides_no_spike(replay, page, tmp_path):

@@ -43,10 +43,16 @@ def _kept(records: Records, share: int) -> NDArray[np.bool_]:
     firsts = np.flatnonzero(np.diff(records.stream, prepend=-1))
     counts = np.diff(firsts, append=records.size)
     kept = np.repeat(counts <= share, counts)
-    elapsed = (records.time - np.repeat(records.time[firsts], counts)).astype(np.float64)
-    spans = np.repeat(np.maximum(elapsed[firsts + counts - 1], 1e-300), counts)
     slices = max(int(share * _FOR_SLICES) // _A_SLICE, 1)
-    is_start = np.diff(np.minimum(elapsed / spans * slices, slices - 1).astype(np.int64), prepend=-1) != 0
+    steps = np.diff(records.time, prepend=records.time[:1]).astype(np.float64)
+    steps[firsts] = 0.0
+    # In slices. A pause gets about one, or a clock that starts in 1970 would waste them all.
+    for longest in np.inf, 1.0, 1.0, 1.0:
+        steps = np.minimum(steps, longest)
+        steps *= slices / np.repeat(np.maximum(np.add.reduceat(steps, firsts), 1e-200), counts)
+    elapsed = np.cumsum(steps)
+    elapsed -= np.repeat(elapsed[firsts], counts)
+    is_start = np.diff(np.minimum(elapsed, slices - 1).astype(np.int64), prepend=-1) != 0
     is_start[firsts] = True
     starts = np.flatnonzero(is_start)
     lengths = np.diff(starts, append=records.size)

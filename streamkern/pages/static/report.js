@@ -23,10 +23,15 @@ const logClock = about.clock.calendar
   : numberClock(about.clock.caption);
 
 let rowsBefore = 0;
-const streams = about.streams.map(([name, unit, wrap, held, end, count], i) => {
+const resetsOf = []; // a stream has another chart after each
+const streams = about.streams.map(([name, unit, wrap, held, end, count, number], i) => {
+  const first = rowsBefore;
   rowsBefore += sizes[i];
-  return { name, unit, wrap, held, end: end ?? Infinity, count, first: rowsBefore - sizes[i], stop: rowsBefore };
+  const resets = (resetsOf[number] ?? -1) + 1;
+  resetsOf[number] = resets;
+  return { name, unit, wrap, held, end: end ?? Infinity, count, number, resets, first, stop: rowsBefore };
 });
+streams.sort((a, b) => a.number - b.number);
 
 const finite = (value) => (Number.isFinite(value) ? value : null);
 const pointAt = (row) => ({
@@ -64,6 +69,7 @@ function addChart(stream) {
   const kept = stream.stop - stream.first;
   const note =
     plural(stream.count, "row") +
+    (stream.resets ? ` after clock reset ${stream.resets}` : "") +
     (kept < stream.count ? `, of which ${kept.toLocaleString()} are drawn, with the extremes` : "");
   const reset = make("button", { onclick: () => show(whole) }, "Show all");
   const heading = make("h2", {}, withUnit(stream.name, stream.unit && `(${stream.unit})`));
