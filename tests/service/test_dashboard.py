@@ -194,6 +194,41 @@ def test_another_stream_is_laid_over_it(page, server, name):
     eventually(lambda: not drawn(page, "other"))
 
 
+def test_a_stream_that_is_laid_over_keeps_its_own_pace_and_silence(page, server, name):
+    times, values = minutes(400)
+    server.send(name, times, values)
+    server.send(f"{name}/dead", times[:100], values[:100])
+    show(page, server, name, **{"with": f"{name}/dead"})
+    eventually(lambda: drawn(page, "other"))
+    for row, shown in (50, r"dead \d"), (300, "dead –"):
+        page.evaluate(f"chart.inspect(chart.picture.points[{row}])")
+        expect(page.locator(".readout")).to_contain_text(re.compile(shown))
+
+
+def test_the_axis_of_an_old_log_names_its_year(page, server, name):
+    server.send(name, [1], [1])
+    show(page, server, name)
+    assert page.evaluate("chart.clock.ticks([1.4e9], 3600)")[0].endswith("13 May 2014")
+
+
+def test_the_keys_pass_a_long_list_in_one_tab_and_keep_their_place_in_it(page, serve):
+    server = serve()
+    server.post([{"stream": f"room/{n:03}", "value": 1} for n in range(200)])
+    show(page, server, "room/000", sort="age")
+    expect(page.locator("#streams .name").first).to_have_text("room/000")
+    page.focus("#sort")
+    for key in "Tab", "ArrowDown", "ArrowDown":
+        page.keyboard.press(key)
+    server.post({"stream": "room/002", "value": 1})
+    expect(page.locator("#streams .name").first).to_have_text("room/002")
+    expect(page.get_by_role("link", name="room/002")).to_be_focused()
+    page.keyboard.press("End")
+    expect(page.get_by_role("link", name="room/199")).to_be_in_viewport()
+    expect(page.locator("#streams a:focus")).to_have_count(1)
+    page.keyboard.press("Tab")
+    expect(page.get_by_role("button", name="1 min", exact=True)).to_be_focused()
+
+
 def test_a_fleet_is_counted_filtered_scrolled_and_thinned_out(page, serve):
     server, (times, values) = serve(), minutes(12)
     quick = {f"room/{n:03}": [START + step for step in range(12)] for n in (7, 150, 250, 299)}
@@ -275,6 +310,25 @@ def test_settings_are_explained_previewed_refused_and_saved(page, serve, tmp_pat
         "window": 50,
         "bandwidth": None,
     }
+
+
+def test_what_is_typed_during_a_save_is_kept_and_stays_with_its_stream(page, server, name):
+    for own in name, f"{name}/other":
+        server.send(own, [1], [1])
+    show(page, server, name)
+    edit(page, unit="m")
+    held = []
+    page.route(
+        "**/v1/streams/*", lambda one: held.append(one) if one.request.method == "PUT" else one.fallback()
+    )
+    save(page, "Saving")
+    eventually(lambda: page.evaluate("true") and held)
+    edit(page, bounds="0:9")
+    held[0].continue_()
+    expect(page.locator("#settings-note")).to_contain_text("not saved yet")
+    expect(page.locator("[name=bounds]")).to_have_value("0:9")
+    show(page, server, f"{name}/other")
+    expect(page.locator("[name=bounds]")).to_have_value("")
 
 
 def test_two_people_who_save_both_hold_or_the_second_is_told(pages, server, name):

@@ -13,8 +13,8 @@ const BAND = "95% band (± 2 std)";
 
 /**
  * `show` takes a picture: { points, range, thinned, noise, unit, wrap, held, usualGap, readUntil, forecast, preview,
- * overlays: [{ name, unit, wrap, noise, points }] }. `thinned` is the time within which points may have been left out,
- * and `readUntil` the time up to which readings could have come.
+ * overlays: [{ name, points, noise, unit, wrap, held, usualGap }] }. `thinned` is the time within which points may have
+ * been left out, and `readUntil` the time up to which readings could have come.
  */
 export class Chart {
   constructor(element, clock, { onZoom, onReset, tallest = 440 }) {
@@ -65,8 +65,11 @@ export class Chart {
   options() {
     const paint = (name) => () => themeColour(name);
     const [linear, stepped] = [uPlot.paths.linear(), uPlot.paths.stepped({ align: 1 })];
-    const paths = (...given) => (this.picture.held ? stepped : linear)(...given);
-    const line = (name, more) => ({ stroke: paint(name), width: 2, points: { show: false }, paths, ...more });
+    const line = (name, more) => {
+      const subject = () => this.picture.overlays?.[OVERLAYS.indexOf(name)] ?? this.picture;
+      const paths = (...given) => (subject().held ? stepped : linear)(...given);
+      return { stroke: paint(name), width: 2, points: { show: false }, paths, ...more };
+    };
     const edge = line("band", { width: 0.01 });
     const axis = { stroke: paint("quiet"), grid: { stroke: paint("line"), width: 1 }, ticks: { show: false } };
     const valueAxis = (scale) => ({
@@ -88,7 +91,7 @@ export class Chart {
         ...[edge, edge, line("curve", { label: "smooth" })],
         ...[edge, edge, line("curve", { label: "forecast", dash: [7, 5] })],
         line("preview", { label: "preview" }),
-        ...OVERLAYS.map((key) => line(key, { label: key, scale: key, width: 1.5, paths: linear })),
+        ...OVERLAYS.map((key) => line(key, { label: key, scale: key, width: 1.5 })),
       ],
       bands: [2, 5].map((upper) => ({ series: [upper, upper + 1], fill: paint("band") })),
       axes: [
@@ -110,8 +113,10 @@ export class Chart {
     const { points, range, wrap, thinned = 0, forecast = [], preview = [], overlays = [] } = picture;
     this.picture = picture;
     const read = [range[0], Math.min(range[1], picture.readUntil ?? Infinity)];
-    const gapsOf = (own) => findGaps(own, read, 2.5 * thinned, picture.usualGap);
-    this.gaps = picture.held === "declared" ? [] : gapsOf(points);
+    const gapsOf = (one, within) =>
+      one.held === "declared" ? [] : findGaps(one.points, within, 2.5 * thinned, one.usualGap);
+    this.gaps = gapsOf(picture, read);
+    for (const overlay of overlays) overlay.gaps = gapsOf(overlay, range);
     this.setScales([...points, ...forecast, ...preview], overlays);
     const smooth = (point) => point.smooth;
     const edge = (side) => (point) =>
@@ -124,7 +129,7 @@ export class Chart {
         columns(points, [raw, ...curve], { gaps: this.gaps, wrap }),
         columns(forecast, curve, { wrap }),
         columns(preview, [smooth], { gaps: this.gaps, wrap: picture.previewWrap }),
-        ...laid.map((one) => columns(one.points, [smooth], { gaps: gapsOf(one.points), wrap: one.wrap })),
+        ...laid.map((one) => columns(one.points, [smooth], one)),
       ]),
     );
     this.explain();
@@ -260,7 +265,8 @@ export class Chart {
     Object.assign(this.ring.style, { left: `${left}px`, top: `${top}px` });
     const { noise, unit, overlays = [] } = this.picture;
     const beside = overlays.map((overlay) => {
-      const known = overlay.points.findLast(({ time }) => time <= point.time);
+      const isSilent = overlay.gaps.some(([start, end]) => start < point.time && point.time < end);
+      const known = isSilent ? null : overlay.points.findLast(({ time }) => time <= point.time);
       return `${overlay.name} ${withUnit(formatValue(known?.smooth, overlay.noise), overlay.unit)}`;
     });
     const parts = [

@@ -60,8 +60,21 @@ function placeRows() {
   $("streams").style.top = `${scroller.scrollTop + (listed.offset - rowAtTop()) * ROW}px`;
 }
 
+/** One row takes the Tab key, or the chart would lie beyond all the streams. */
+function placeTabStop() {
+  const links = [...$("streams").querySelectorAll("a")];
+  const stop =
+    links.find((link) => link === document.activeElement) ??
+    links.find((link) => link.ariaCurrent === "true") ??
+    links[Math.max(Math.ceil(rowAtTop()) - listed.offset, 0)] ??
+    links[0];
+  for (const link of links) link.tabIndex = link === stop ? 0 : -1;
+  return stop;
+}
+
 function showRows() {
   const list = $("streams");
+  const focused = list.contains(document.activeElement) && document.activeElement;
   const names = new Set(listed.streams.map((stream) => stream.name));
   for (const [name, row] of rows) if (!names.has(name) && rows.delete(name)) row.remove();
   listed.streams.forEach((stream, i) => {
@@ -72,6 +85,8 @@ function showRows() {
   });
   $("extent").style.height = `${Math.min(listed.matched * ROW, TALLEST)}px`;
   placeRows();
+  const stop = placeTabStop();
+  if (focused) (focused.isConnected ? focused : stop)?.focus({ preventScroll: true }); // moving a row drops the focus
 }
 
 /** Gives the page of streams in sight, or null if a later call has taken over. */
@@ -120,6 +135,7 @@ export function startFleet(refresh) {
     placeRows();
     soon(refresh);
   };
+  scroller.addEventListener("focusin", placeTabStop);
   scroller.onkeydown = (event) => {
     const row = event.target.closest("li");
     const next = { ArrowDown: row?.nextSibling, ArrowUp: row?.previousSibling }[event.key];

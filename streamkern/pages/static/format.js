@@ -31,6 +31,7 @@ export const DAY = 86400;
 const MINUTES = { hour: "2-digit", minute: "2-digit" };
 const SECONDS = { ...MINUTES, second: "2-digit" };
 const DATE = { month: "short", day: "numeric" };
+const YEAR = { year: "numeric" };
 
 /** Dates in a zone, by default the reader's. A `caption` says that the times name no zone. */
 export function calendarClock(timeZone, caption) {
@@ -52,7 +53,8 @@ export function calendarClock(timeZone, caption) {
     ticks(times, step) {
       let upper = step < 60 ? { ...SECONDS, fractionalSecondDigits: step < 1 ? 3 : undefined } : MINUTES;
       if (step >= DAY) upper = step < 28 * DAY ? DATE : { month: "short" };
-      const lower = times.map((time) => text(time, step < DAY ? DATE : { year: "numeric" }));
+      const day = text(times[0], YEAR) === text(Date.now() / 1000, YEAR) ? DATE : { ...DATE, ...YEAR };
+      const lower = times.map((time) => text(time, step < DAY ? day : YEAR));
       return times.map((time, i) => text(time, upper) + (lower[i] === lower[i - 1] ? "" : `\n${lower[i]}`));
     },
   };

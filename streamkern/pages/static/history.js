@@ -42,10 +42,18 @@ async function pointsOf(query) {
   return time.map((_, i) => toPoint({ time: time[i], raw: raw[i], smooth: smooth[i], std: std[i], status: status[i] }));
 }
 
+const traitsOf = ({ unit, noise, settings, kind, usual_gap }) => ({
+  unit,
+  noise,
+  wrap: settings.wrap,
+  held: settings.kind === "held" ? "declared" : kind === "held",
+  usualGap: usual_gap,
+});
+
 async function overlayOf(name, query) {
   try {
     const [about, points] = await Promise.all([ask(streamPath(name)), pointsOf({ ...query, stream: name })]);
-    return { name, points, unit: about.unit, noise: about.noise, wrap: about.settings.wrap };
+    return { name, points, ...traitsOf(about) };
   } catch (error) {
     if (error.status !== 404) throw error;
     return { name: `${name} (there is no such stream)`, points: [] };
@@ -70,13 +78,8 @@ export async function pictureOf(stream, width, tried) {
     : AHEAD * (end - start) * forecasts;
   const range = fixed ?? [start, end + ahead];
 
-  const picture = { points, range, thinned: (range[1] - range[0]) / width, unit: stream.unit, noise: stream.noise };
-  picture.held = stream.settings.kind === "held" ? "declared" : stream.kind === "held";
-  Object.assign(picture, {
-    wrap: stream.settings.wrap,
-    usualGap: stream.usual_gap,
-    readUntil: isSilent ? Infinity : end,
-  });
+  const thinned = (range[1] - range[0]) / width;
+  const picture = { points, range, thinned, readUntil: isSilent ? Infinity : end, ...traitsOf(stream) };
   const others = view.getAll("with").slice(0, MOST_OVERLAYS);
   const horizon = Math.min(range[1], 9e9) - latest;
   [picture.overlays, picture.forecast, picture.preview] = await Promise.all([

@@ -32,7 +32,8 @@ function showValue(field, value) {
 }
 
 export function showSettings(stream) {
-  if (stream?.name !== subject?.name) {
+  const isOther = stream?.name !== subject?.name;
+  if (isOther) {
     edits.clear();
     noteSettings("");
   }
@@ -43,7 +44,7 @@ export function showSettings(stream) {
     const inherited = stream.inherited[key] ?? { value: JSON.parse(field.dataset.default), source: "the default" };
     const isOwn = edits.has(key) ? edits.get(key).value !== undefined : key in stream.own;
     const value = key === "unit" ? stream.unit : stream.settings[key];
-    if (field !== document.activeElement && !(isOwn && edits.has(key)))
+    if (isOther || (field !== document.activeElement && !(isOwn && edits.has(key))))
       showValue(field, edits.has(key) ? inherited.value : value);
     const source = isOwn ? "set for this stream" : `from ${inherited.source}`;
     write(fieldBox(field).querySelector(".source"), edits.has(key) ? `${source}, not saved yet` : source);
@@ -98,10 +99,15 @@ export function startSettings(onChange) {
     event.preventDefault();
     noteSettings("Saving… A model's first use takes half a minute.");
     try {
+      const sent = new Set(edits.values());
       const stream = await save();
       if (!stream) return;
-      edits.clear();
-      noteSettings("Saved. They hold from the next reading, and past estimates stay as they were.");
+      for (const [key, made] of edits) {
+        if (sent.has(made)) edits.delete(key);
+        else made.before = stream.own[key];
+      }
+      const rest = edits.size ? " What you have changed since is not saved yet." : "";
+      noteSettings(`Saved. They hold from the next reading, and past estimates stay as they were.${rest}`);
       changed(stream);
     } catch (error) {
       noteSettings(`Not saved. ${reasonOf(error)}`, "error");
