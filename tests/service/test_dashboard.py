@@ -166,6 +166,26 @@ def test_an_angle_draws_no_line_across_the_chart(page, server, name):
     assert curve.count(None) == 4
 
 
+def test_nor_does_an_angle_with_many_readings_to_a_pixel(page, server, name):
+    server.http.put(f"/v1/streams/{name}", json={"wrap": 360})
+    angles = 20 * np.sin(np.arange(20_000) / 900) + np.random.default_rng(0).normal(0, 8, 20_000)
+    server.send(name, minutes(20_000)[0], (angles % 360).tolist())
+    show(page, server, name, span="Infinity")
+    eventually(lambda: drawn(page))
+    ink = """(angle) => { const { ctx, bbox } = chart.plot;
+        const { data } = ctx.getImageData(bbox.left, chart.plot.valToPos(angle, "y", true), bbox.width, 1);
+        return data.filter((red, i) => !(i % 4) && data[i + 2] - red > 100 && data[i + 3] > 100).length }"""
+    eventually(lambda: page.evaluate(ink, 345))
+    assert page.evaluate(ink, 180) == 0
+
+
+def test_a_held_value_is_drawn_between_its_readings(page, server, name):
+    server.http.put(f"/v1/streams/{name}", json={"kind": "held"})
+    server.send(name, [START, START + 40_000, START + 70_000], [18, 21, 19])
+    show(page, server, name, **{"from": START + 45_000, "to": START + 65_000})
+    assert eventually(lambda: drawn(page)) == {START + 45_000: 21, START + 65_000: 21}
+
+
 @pytest.mark.parametrize("gap", [1, 60, 600])
 def test_a_late_reading_moves_neither_the_value_nor_the_live_view(page, server, name, gap):
     times, values = signal(600)

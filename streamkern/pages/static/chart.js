@@ -3,7 +3,7 @@
 import { clamp, make, themeColour, write } from "./dom.js";
 import { formatSpan, formatValue, withUnit } from "./format.js";
 import { listen } from "./gestures.js";
-import { columns, findGaps, valueRange } from "./traces.js";
+import { columns, findGaps, linePath, spanning, valueRange } from "./traces.js";
 
 export const MOST_OVERLAYS = 3;
 const SNAP = 14; // pixels within which a marked reading takes the pointer
@@ -12,9 +12,9 @@ const OVERLAYS = Array.from({ length: MOST_OVERLAYS }, (_, i) => `other${i}`);
 const BAND = "95% band (± 2 std)";
 
 /**
- * `show` takes a picture: { points, range, thinned, noise, unit, wrap, held, usualGap, readUntil, forecast, preview,
- * overlays: [{ name, points, noise, unit, wrap, held, usualGap }] }. `thinned` is the time within which points may have
- * been left out, and `readUntil` the time up to which readings could have come.
+ * `show` takes a picture: a stream's { points, before, noise, unit, wrap, held, usualGap }, and { range, thinned,
+ * readUntil, forecast, preview, overlays }. Each overlay is a stream with a `name`. `thinned` is the time within which
+ * points may have been left out, and `readUntil` the time up to which readings could have come.
  */
 export class Chart {
   constructor(element, clock, { onZoom, onReset, tallest = 440 }) {
@@ -67,10 +67,10 @@ export class Chart {
     const [linear, stepped] = [uPlot.paths.linear(), uPlot.paths.stepped({ align: 1 })];
     const line = (name, more) => {
       const subject = () => this.picture.overlays?.[OVERLAYS.indexOf(name)] ?? this.picture;
-      const paths = (...given) => (subject().held ? stepped : linear)(...given);
+      const paths = (plot, series) => linePath(plot, series, subject().held);
       return { stroke: paint(name), width: 2, points: { show: false }, paths, ...more };
     };
-    const edge = line("band", { width: 0.01 });
+    const edge = line("band", { width: 0.01, paths: (...given) => (this.picture.held ? stepped : linear)(...given) });
     const axis = { stroke: paint("quiet"), grid: { stroke: paint("line"), width: 1 }, ticks: { show: false } };
     const valueAxis = (scale) => ({
       ...axis,
@@ -110,13 +110,14 @@ export class Chart {
   }
 
   show(picture) {
-    const { points, range, wrap, thinned = 0, forecast = [], preview = [], overlays = [] } = picture;
+    const { range, wrap, thinned = 0, forecast = [], preview = [], overlays = [] } = picture;
     this.picture = picture;
     const read = [range[0], Math.min(range[1], picture.readUntil ?? Infinity)];
     const gapsOf = (one, within) =>
       one.held === "declared" ? [] : findGaps(one.points, within, 2.5 * thinned, one.usualGap);
     this.gaps = gapsOf(picture, read);
-    for (const overlay of overlays) overlay.gaps = gapsOf(overlay, range);
+    const points = spanning(picture, read);
+    for (const one of overlays) Object.assign(one, { gaps: gapsOf(one, range), points: spanning(one, read) });
     this.setScales([...points, ...forecast, ...preview], overlays);
     const smooth = (point) => point.smooth;
     const edge = (side) => (point) =>

@@ -42,18 +42,17 @@ async function pointsOf(query) {
   return time.map((_, i) => toPoint({ time: time[i], raw: raw[i], smooth: smooth[i], std: std[i], status: status[i] }));
 }
 
-const traitsOf = ({ unit, noise, settings, kind, usual_gap }) => ({
-  unit,
-  noise,
-  wrap: settings.wrap,
-  held: settings.kind === "held" ? "declared" : kind === "held",
-  usualGap: usual_gap,
-});
+/** How to draw a stream from a time on. */
+async function traitsOf({ name, unit, noise, settings, kind, usual_gap }, from) {
+  const held = settings.kind === "held" ? "declared" : kind === "held";
+  const before = held ? (await pointsOf({ stream: name, width: 1, to: from })).at(-1) : null;
+  return { unit, noise, held, before, wrap: settings.wrap, usualGap: usual_gap };
+}
 
 async function overlayOf(name, query) {
   try {
     const [about, points] = await Promise.all([ask(streamPath(name)), pointsOf({ ...query, stream: name })]);
-    return { name, points, ...traitsOf(about) };
+    return { name, points, ...(await traitsOf(about, query.from)) };
   } catch (error) {
     if (error.status !== 404) throw error;
     return { name: `${name} (there is no such stream)`, points: [] };
@@ -79,7 +78,8 @@ export async function pictureOf(stream, width, tried) {
   const range = fixed ?? [start, end + ahead];
 
   const thinned = (range[1] - range[0]) / width;
-  const picture = { points, range, thinned, readUntil: isSilent ? Infinity : end, ...traitsOf(stream) };
+  const picture = { points, range, thinned, readUntil: isSilent ? Infinity : end };
+  Object.assign(picture, await traitsOf(stream, asked.from));
   const others = view.getAll("with").slice(0, MOST_OVERLAYS);
   const horizon = Math.min(range[1], 9e9) - latest;
   [picture.overlays, picture.forecast, picture.preview] = await Promise.all([

@@ -91,8 +91,10 @@ function addChart(stream) {
     const slice = kept < stream.count ? (22 * (end - start)) / kept : 0;
     const thinned = Math.max((range[1] - range[0]) / width, slice);
     const usualGap = (end - start) / stream.count;
+    const earlier = times.subarray(stream.first, stream.stop).findLastIndex((time) => time < range[0]);
     chart.show({
       ...stream,
+      before: earlier < 0 ? null : pointAt(stream.first + earlier),
       points,
       forecast,
       range,

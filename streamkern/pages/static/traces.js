@@ -43,6 +43,31 @@ export function columns(points, fields, { gaps = [], wrap } = {}) {
   return table;
 }
 
+/** A held value lasts from the reading `before` a range, and on to its end. */
+export function spanning({ points, held, before }, [start, end]) {
+  if (!held || start >= end) return points;
+  const carried = (point, time) => (point ? [{ time, smooth: point.smooth, std: point.std }] : []);
+  const last = points.at(-1) ?? before;
+  return [...carried(before, start), ...points, ...carried(last?.time < end && last, end)];
+}
+
+/** A series' line. uPlot's own breaks only where a gap is a pixel wide, so dense angles would cross the chart. */
+export function linePath(plot, series, isStepped) {
+  const stroke = new Path2D();
+  let before = null;
+  plot.data[series].forEach((value, row) => {
+    if (value === null) before = null;
+    if (value == null) return;
+    const x = plot.valToPos(plot.data[0][row], "x", true);
+    const y = plot.valToPos(value, plot.series[series].scale, true);
+    if (before === null) stroke.moveTo(x, y);
+    else if (isStepped) stroke.lineTo(x, before);
+    stroke.lineTo(x, y);
+    before = y;
+  });
+  return { stroke };
+}
+
 /** The lowest and the highest value, with a margin. Outliers are left out, or one would flatten the rest. */
 export function valueRange(points) {
   let [low, high] = [Infinity, -Infinity];
