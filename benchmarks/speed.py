@@ -3,7 +3,7 @@
 python benchmarks/speed.py
 """
 
-from timing import heading, per_item, row  # isort: skip
+from timing import heading, per_item, row, slowest  # isort: skip
 
 import numpy as np
 import peers
@@ -35,7 +35,13 @@ def kernel_regression():
     lowess = per_item(singly(lambda: peers.lowess(1000), *few), 1000, 5000)
     for robust, note in (False, ""), (True, ", robust"):
         arrays = per_item(in_arrays(lambda: local_linear(1000, robust).update_many, *readings), 2000, 100_000)
-        faster(f"`update_many`, Gaussian, degree 1, window 1,000{note}", arrays, "fastlowess", lowess, 30)
+        faster(
+            f"`update_many`, Gaussian, degree 1, window 1,000{note}",
+            arrays,
+            "fastlowess",
+            lowess,
+            25 if robust else 45,
+        )
         single = per_item(singly(lambda: local_linear(1000, robust).update, *few), 2000, 20_000)
         faster(f"the same through `update`{note}", single, "fastlowess", lowess, 6)
     small = per_item(in_arrays(lambda: local_linear(100).update_many, *readings), 200_000, 200_000)
@@ -59,7 +65,7 @@ def gaussian_process():
     def cost(make, window, items):
         return per_item(predict_and_learn(lambda: make(window), rows, y), window + 20, items)
 
-    for window, target in (64, 8), (256, 12), (1024, 20):
+    for window, target in (64, 8), (256, 18), (1024, 20):
         work, ours = f"GP, 3 features, window {window:,}, dicts", cost(process, window, 200_000 // window)
         faster(
             work,
@@ -105,6 +111,20 @@ def self_tuning():
             run(kind(), 300)
             ours, model = run(kind(), items)
             within(f"self-tuning {kind.__name__}, {name}", ours, "fixed", run(fixed(model), items)[0], 4)
+
+
+def first_points():
+    """Where tuning is densest, against peers that do none."""
+    for features in 1, 5, 50:
+        (x, y), width = table(3000, features), 0.3 * features**0.75
+        for kind, name, peer in [
+            (sk.NadarayaWatson, "NumPy", lambda: peers.NumpyWindow(1000, features, width)),
+            (sk.GaussianProcess, "SciPy", lambda: peers.ScipyRankOne(256, 3 * width, 0.04)),
+        ]:
+            ours, theirs = (predict_and_learn(make, as_dicts(x), y) for make in (kind, peer))
+            longest = slowest(ours, 3000) / 1000
+            work = f"{kind.__name__}, {features} features, first 3,000 points; longest {longest:.0f} ms"
+            faster(work, per_item(ours, 0, 3000, 1), f"{name}, fixed", per_item(theirs, 0, 3000, 1), 1)
 
 
 def adaptive():
@@ -153,5 +173,5 @@ def cycles():
 
 if __name__ == "__main__":
     heading("Work", "µs", "Against", "µs", "Result", "Target")
-    for part in kernel_regression, gaussian_process, self_tuning, adaptive, cycles:
+    for part in kernel_regression, gaussian_process, self_tuning, first_points, adaptive, cycles:
         part()

@@ -5,13 +5,10 @@
 replay.py and service.py do the same for logs and for the service.
 """
 
-from timing import heading, per_item, row  # isort: skip
+from timing import heading, per_item, row, slowest  # isort: skip
 
-import gc
-import time
 from functools import partial
 
-import numpy as np
 import pandas as pd
 import peers
 import polars as pl
@@ -22,20 +19,6 @@ import streamkern as sk
 from streamkern import kernels
 
 LONGEST = 40_000
-
-
-def slowest(start, items):
-    """The longest step in microseconds. Each counts at the better of two runs, to leave out stalls."""
-    runs = np.empty((2, items))
-    gc.disable()
-    for durations in runs:
-        work = start()
-        for index in range(items):
-            began = time.perf_counter()
-            work(index, index + 1)
-            durations[index] = time.perf_counter() - began
-    gc.enable()
-    return 1e6 * runs.min(axis=0).max()
 
 
 def compare(name, ours, peer, theirs, items, warm=1100, single=True):

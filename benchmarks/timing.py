@@ -1,5 +1,6 @@
 """Timing beside a peer. Import this first: it holds BLAS to one thread."""
 
+import gc
 import os
 import time
 
@@ -19,6 +20,19 @@ def per_item(start, warm, items, repeats=5):
         work(first, first + items)
         best = min(best, time.process_time() - began)
     return 1e6 * best / items
+
+
+def slowest(start, items):
+    """The longest step in microseconds. Each counts at the better of two runs, to leave out stalls."""
+    best = [float("inf")] * items
+    gc.disable()
+    for work in start(), start():
+        for index in range(items):
+            began = time.perf_counter()
+            work(index, index + 1)
+            best[index] = min(best[index], time.perf_counter() - began)
+    gc.enable()
+    return 1e6 * max(best)
 
 
 def heading(*columns):

@@ -7,18 +7,7 @@ on the diagonal, then the packs below it.
 """
 
 from streamkern.core.jit import compiled, inlined
-from streamkern.core.packs import (
-    LANES,
-    Pack,
-    fma,
-    lane,
-    least,
-    load,
-    store,
-    total,
-    where,
-    zeros,
-)
+from streamkern.core.packs import LANES, Pack, anywhere, fma, lane, load, store, total, where, zeros
 from streamkern.core.structs import Run, Struct, struct
 from streamkern.core.window import Window, next_pack, packs_from, slot_of
 
@@ -56,17 +45,12 @@ def solve_tile(lower: Run[float], block: int, capacity: int, heads: Pack, neglig
 
 
 @inlined
-def any_of(values: Pack) -> bool:
-    return bool(least(-abs(values)) < 0.0)
-
-
-@inlined
 def subtract_below(
     lower: Run[float], capacity: int, block: int, packs: int, heads: Pack, vector: Run[float]
 ) -> None:
     """Subtract a block of columns times `heads` from the `packs` packs that follow its diagonal tile."""
     start = block
-    for _ in range(packs if any_of(heads) else 0):
+    for _ in range(packs if anywhere(abs(heads) > 0.0) else 0):
         start = next_pack(start, capacity)
         rest = load(vector, start)
         for k in range(LANES):

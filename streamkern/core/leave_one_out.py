@@ -3,7 +3,7 @@
 import math
 
 from streamkern.core.jit import compiled, spliced
-from streamkern.core.packs import LANES, Pack, fma, least, load, store, total, where, zeros
+from streamkern.core.packs import LANES, Pack, anywhere, fma, load, store, total, where, zeros
 from streamkern.core.polynomial import clear_lanes, solve
 from streamkern.core.regression import Regression
 from streamkern.core.structs import Floats
@@ -58,7 +58,7 @@ def _differentiate(model: Regression, level: float, used: int) -> None:
     start, packs = packs_from(window, 0)
     for _ in range(packs):
         weights = load(weighting.weights, start)
-        if least(-abs(weights)) < 0.0:
+        if anywhere(abs(weights) > 0.0):
             pull = weights if model.classes else _pull(model, start, weights, level, used)
             pull = where(
                 abs(weights) > 0.0, pull * sensitivity(weighting, load(weighting.squares, start)), 0.0

@@ -142,6 +142,11 @@ def _low_bits_as_exponent(builder: Any, pack: Any) -> Any:
     return builder.bitcast(builder.shl(builder.bitcast(pack, whole), whole([52] * whole.count)), pack.type)
 
 
+def _any_lane(builder: Any, mask: Any) -> Any:
+    bits = ir.IntType(mask.type.count)
+    return builder.icmp_unsigned("!=", builder.bitcast(mask, bits), bits(0))
+
+
 def _compare(symbol: str) -> Operation:
     return lambda builder, a, b: builder.fcmp_ordered(symbol, a, b)
 
@@ -167,6 +172,7 @@ sunk = _define("sunk", 1, _same, _sunk)  # each lane moves down by one, and 0 co
 low_bits_as_exponent = _define("low_bits_as_exponent", 1, _same, _low_bits_as_exponent)
 total = _define("total", 1, lambda _: types.float64, _halving(ir.IRBuilder.fadd))
 least = _define("least", 1, lambda _: types.float64, _halving(_lesser))
+anywhere = _define("anywhere", 1, lambda _: types.boolean, _any_lane)  # of a comparison
 
 
 def _lowered(typer: Operation, lower: Operation) -> Operation:

@@ -4,9 +4,21 @@ An update, unlike a downdate, only adds to the pivots, so it cannot break down. 
 takes to read it, so the same pass also adds the newest point and starts the solve for the targets.
 """
 
-from streamkern.core.cholesky import NEGLIGIBLE, Factor, any_of, place, place_of, solve_tile, subtract_below
+from streamkern.core.cholesky import NEGLIGIBLE, Factor, place, place_of, solve_tile, subtract_below
 from streamkern.core.jit import compiled, inlined
-from streamkern.core.packs import LANES, Pack, fma, lane, lane_numbers, load, store, total, where, zeros
+from streamkern.core.packs import (
+    LANES,
+    Pack,
+    anywhere,
+    fma,
+    lane,
+    lane_numbers,
+    load,
+    store,
+    total,
+    where,
+    zeros,
+)
 from streamkern.core.structs import Run, Struct, struct
 from streamkern.core.window import Window, next_pack, slot_of
 
@@ -119,7 +131,7 @@ def slide(
         heads, keep, take, progress = _rotate_tile(factor, capacity, block, progress)
         target_heads = solve_tile(lower, block, capacity, load(targets, block), 0.0)
         store(targets, block, target_heads)
-        if any_of(heads):
+        if anywhere(abs(heads) > 0.0):
             by = heads, keep, take, row_heads, target_heads
             _rotate_below(factor, capacity, block, below, 0, by, row, targets)
             _rotate_below(factor, capacity, block, below, 4, by, row, targets)

@@ -7,6 +7,7 @@ from streamkern.core.maths import FADED, decay
 from streamkern.core.packs import (
     LANES,
     Pack,
+    anywhere,
     fma,
     greater,
     least,
@@ -136,7 +137,7 @@ def sum_window(
     start, packs = packs_from(window, 0)
     for _ in range(packs):
         square, weights = load(squares, start), zeros()
-        if least(square) <= horizon:
+        if anywhere(square <= horizon):
             weights = where(
                 square < math.inf, kernel_weights(weighting, square, nearest) * load(w, start), 0.0
             )

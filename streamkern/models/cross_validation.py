@@ -1,5 +1,6 @@
 """The cost of a kernel regression's bandwidths."""
 
+import copy
 import math
 
 import numpy as np
@@ -11,6 +12,8 @@ from streamkern.core.regression import Regression
 from streamkern.core.structs import Floats
 from streamkern.models.points import Points
 from streamkern.models.tuning import Objective
+
+_FEWEST_PROBES, _FOR_EACH_LENGTH = 64, 16  # fewer would fit even a sketch to its noise
 
 
 class CrossValidation(Objective):
@@ -28,13 +31,21 @@ class CrossValidation(Objective):
         self.prior_std, self.shared = np.full(features, 0.7), 2.0 if features == 1 else 1.0
         self.lowest, self.highest = np.full(features, -12.0), np.full(features, 6.0)
         sweep = count * (features + block.head.terms**2)
-        probes = min(count, 5000 if thorough else min(1000, max(64, 30_000_000 // sweep)))
+        probes = min(count, 5000 if thorough else min(1000, max(_FEWEST_PROBES, 30_000_000 // sweep)))
         # A prediction is a sweep like a probe's, unless it reads cells. The constants stand for Python.
         self.price = (probes * sweep + 200_000) / (1000 + (0 if block.head.cells.capacity else sweep))
         self._block, self._points, self._errors = block, points, np.empty(probes)
         self._knee = math.inf if thorough or block.head.classes else None  # squared
         # Below this the errors are rounding, and not worth chasing.
         self._floor = 1e-20 * float(points.w.mean() * points.y.var()) + 1e-300
+
+    def sketch(self) -> Objective:
+        if 2 * (probes := _FEWEST_PROBES + _FOR_EACH_LENGTH * len(self.scales)) > len(self._errors):
+            return self
+        sketch = copy.copy(self)
+        sketch._errors, sketch.evaluations = np.empty(probes), 0
+        sketch.price *= probes / len(self._errors)
+        return sketch
 
     def resolution(self) -> Floats:
         return 0.3 * self._points.feature_steps()

@@ -17,7 +17,7 @@ from streamkern.core.structs import Floats
 from streamkern.models.tuning import Descent, Objective, descend, leap
 
 _SMALL_WINDOW = 48  # up to here a search is cheap enough to finish in one round
-_STEPS, _MANY_STEPS = 2, 10
+_STEPS, _STEPS_ON_A_SKETCH, _MANY_STEPS = 2, 5, 10
 
 
 @dataclass
@@ -45,18 +45,25 @@ class Tuner:
         small = count <= _SMALL_WINDOW and (seen <= _SMALL_WINDOW or self.drifted)
         steps, z = _MANY_STEPS if small else _STEPS, objective.place(settings)
         best = leap(objective, descend(objective, z, steps), steps)
+        sketch, start = objective.sketch(), None
         if self.challenger is not None:
-            best = self._challenge(objective, best, objective.place(np.array(self.challenger)), steps)
+            start = objective.place(np.array(self.challenger))
         elif (
             small
             or self.drifted
             or seen - self.challenged_at >= min(seen // 2, 8 * max(count, self.interval))
         ):
             self.challenged_at, self.challenges = seen, self.challenges + 1
-            best = self._challenge(objective, best, self._next_start(objective), steps)
+            start = self._next_start(sketch)
         elif leaps := objective.leaps(best.z):  # each in turn, since one may be better only after some steps
             self.leaps += 1
-            best = self._challenge(objective, best, leaps[self.leaps % len(leaps)], steps)
+            start = leaps[self.leaps % len(leaps)]
+        if start is not None:
+            rival = descend(sketch, start, steps if sketch is objective else _STEPS_ON_A_SKETCH)
+            if sketch is not objective:  # the next would have other points, so it ends here
+                rival = Descent(rival.z, objective.total(rival.z), converged=True)
+                objective.evaluations += int(sketch.evaluations * sketch.price / objective.price)
+            best = self._challenge(objective, best, rival)
         if self.drifted:
             self.renewed_at = seen + count
         # Fitting a fresh window gains about a nat for each setting by chance alone.
@@ -74,8 +81,8 @@ class Tuner:
             return min([*starts, *objective.lone_starts()], key=objective.total)
         return (objective.fine_starts() or [starts[turn % len(starts)]])[0]
 
-    def _challenge(self, objective: Objective, best: Descent, start: Floats, steps: int) -> Descent:
-        rival, self.challenger = descend(objective, start, steps), None
+    def _challenge(self, objective: Objective, best: Descent, rival: Descent) -> Descent:
+        self.challenger = None
         if rival.cost < best.cost:
             return Descent(rival.z, rival.cost, best.gain + best.cost - rival.cost)
         if not rival.converged and np.abs(rival.z - best.z).max() > 0.5:

@@ -42,6 +42,10 @@ class Objective(ABC):
     def derivatives(self, settings: Floats) -> tuple[float, Floats, Floats]:
         """The cost, its gradient by z, and a positive semi-definite stand-in for its Hessian."""
 
+    def sketch(self) -> "Objective":
+        """A cheaper version, good enough to tell one basin from another."""
+        return self
+
     def starts(self) -> list[Floats]:
         """The data's own scales, with the lengths stretched and shrunk; far more if features are few."""
         shifts = (0.0, -1.2, -2.4, -3.6, 1.2) if self.lengths.sum() <= 3 else (0.0, -0.8, 0.8)

@@ -1,7 +1,7 @@
 """What the user has said about a sensor."""
 
 from streamkern.core.jit import inlined
-from streamkern.core.packs import least
+from streamkern.core.packs import anywhere
 from streamkern.core.structs import Struct, Wide, struct
 from streamkern.declarations.sensors import KINDS
 
@@ -23,4 +23,4 @@ class Options(Struct):
 
 @inlined
 def is_code(options: Options, value: float) -> bool:
-    return options.has_codes != 0 and least(abs(options.codes - value)) == 0.0
+    return options.has_codes != 0 and anywhere(options.codes == value)
