@@ -27,7 +27,7 @@ _ALONE = _set("t ts clock tick ticks when created year day hour minute")
 _UNITS = _table(
     ns="ns nsec nsecs nanosec nanos nanoseconds",
     us="us μs usec micros microseconds",
-    ms="ms msec millis millisecond milliseconds",
+    ms="ms msec millis millitm millisecond milliseconds",
     s="s sec secs second seconds",
     min="min mins minutes",
     h="h hr hrs hours",
@@ -42,19 +42,22 @@ _PARTS = _table(
     M="minute min mn minuut",
     S="second sec ss sekunde",
 )
+_PARTS_AFTER = _table(m="Ym Ymm", d="md", H="dh", M="Hm Hmm", S="Ms")  # letters that are clear in sequence
 _LABELS = _set("id index idx record row seq sequence fcnt serial unnamed uuid nr table stn station")
-_SERIALS = (["serial", "number"], ["serial", "no"], ["seriennummer"])
+_NUMBERED = re.compile(r"(\bid|\bcode|(serial|station|site) (number|no)|seriennummer|(tag|channel) index)$")
 _COUNTERS = _set("n i no num number count counter sample frame line scan packet")
 _SENSORS = _set(
     "sensor entity device station stn node topic series metric field measurement parameter variable mote "
-    "logger probe host hostname mac dev"
+    "logger probe host hostname mac dev var pid tagname"
 )
 _PLACES = _set("id room location site name")
 _INTENSITIES = _set(
     "power leistung watt watts w kw wm va current amps voltage volts light lux lx illuminance solar uv ghi "
     "irradiance radiation speed wind gust wspd rpm rate flow load level depth temperature pressure thrust"
 )
-_BEARINGS = _set("dir direction heading bearing course azimuth cog yaw wdir winddir wd mwd windrichtung")
+_BEARINGS = _set(
+    "dir direction heading bearing course azimuth cog yaw wdir winddir wd mwd drct hdg windrichtung"
+)
 
 
 @lru_cache(maxsize=16_384)
@@ -66,8 +69,8 @@ def words(name: str) -> list[str]:
 
 def is_time_name(name: str) -> bool:
     found = words(name)
-    if not found:
-        return False
+    if not found or name.startswith("X_Value"):  # LabVIEW's
+        return bool(found)
     rest = [word for word in found if word not in _UNITS]
     if not rest:  # "ms" or "seconds", but not "h" or "hr", which name other things too
         return len(found) == 1 and (found[0] in ("ms", "sec") or len(found[0]) > 3)
@@ -140,7 +143,7 @@ def is_date_name(name: str) -> bool:
 def is_label_name(name: str) -> bool:
     """Whether the numbers in a column of this name identify something rather than measure it."""
     found = words(name)
-    return bool(found) and (found[-1] in ("id", "code") or _LABELS.issuperset(found) or found in _SERIALS)
+    return bool(found) and (_LABELS.issuperset(found) or bool(_NUMBERED.search(" ".join(found))))
 
 
 def is_counter_name(name: str) -> bool:
@@ -156,6 +159,22 @@ def part_of_date(name: str) -> str | None:
     """The strftime letter for a column such as "year"."""
     bare = "".join(words(name))
     return {"MM": "m", "mm": "M"}.get(name) or _PARTS.get(bare)
+
+
+def parts_of_date(names: Sequence[str]) -> dict[str | None, str]:
+    """The first column for each of those letters."""
+    parts: dict[str | None, str] = {}
+    part = None
+    for name in names:
+        part = _PARTS_AFTER.get(f"{part}{''.join(words(name))}") or part_of_date(name)
+        parts.setdefault(part, name)
+    return parts
+
+
+def order_in_name(name: str) -> str | None:
+    """What a name such as "Time (dd/mm/yyyy)" tells of the order."""
+    found = re.search(r"(?<!y[-/.])(dd[-/.]mm|mm[-/.]dd)[-/.]yy", name.lower())
+    return found and ("day first" if found[1][0] == "d" else "month first")
 
 
 def _alike(wanted: str, names: Sequence[str]) -> list[str]:

@@ -238,6 +238,8 @@ def test_a_bearing_that_crosses_north_is_wrapped(replay, seed, name, start):
     assert np.abs((smooth - truth + 180) % 360 - 180).mean() < 3
     assert f"bearings: {name}" in result.err
     assert "bearings" not in replay("wind.csv", "--kind", "level").err
+    straight = replay("wind.csv", "--wrap", f"{name}=none")
+    assert (straight.code, "bearings" in straight.err) == (0, False)
 
 
 def test_a_load_that_switches_is_no_bearing(replay):

@@ -21,6 +21,8 @@ SENTENCE = "$GPGGA,123519,4807.038,N,01131.000,E,1,08,0.9,545.4,M,46.9,M,,*47\n"
         ('air,room=big\\ hall temp=21.5,n=4i,note="a b" 1700000000000000000\n', "line protocol"),
         ("air temp=21.5 1700000000\n", "line protocol"),
         ("air,room=a temp=21.5\n", "line protocol"),
+        ("1000,00000100,false,Rx,0,3,01,10,2A,\n", "CAN frames"),
+        ("  0.012 1  7E8   Rx   d 3 04 41 0C\n", "CAN frames"),
         (SENTENCE, "NMEA"),
         ("2024-01-15 12:00:00 " + SENTENCE, "NMEA"),
     ],

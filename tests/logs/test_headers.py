@@ -92,3 +92,15 @@ def test_the_headers_line_may_be_given(saved, values_of):
     assert values_of(content, header=1501, time=1) == {"400": [0.5, 0.25, 0.5], "500": [0.75, 0.5, 0.5]}
     assert "header on line 1501" in str(read(saved(content), header=1501).description)
     assert list(values_of("a,b\n5,2\n3,4\n", header=0)) == ["column1", "column2"]
+
+
+def test_a_table_of_details_that_has_dates_of_its_own(values_of):
+    details = "From;To;Height;Latitude\n1990-01-01 00:00;2020-01-01 00:00;73.5;55.5\n\n"
+    rows = "".join(f"2024-01-15;{n:02}:00;{n}.5;good\n" for n in range(9))
+    assert values_of(details + "Date;Time;v;Quality\n" + rows) == {"v": [n + 0.5 for n in range(9)]}
+
+
+def test_serial_numbers_among_the_rows_of_a_header(values_of):
+    head = ";Unit;Unit\n;4711;4711\n;Yield;Power\nTime;kWh;kW\n"
+    found = values_of(head + "".join(f"15.01.2024 12:0{n};7;2\n" for n in range(5)))
+    assert list(found.values()) == [[7] * 5, [2] * 5]

@@ -73,9 +73,10 @@ def test_the_tail_of_a_torn_record_is_no_message(values_of):
     ("message", "cause"),
     [("can0 1F3#00A1", "no rows of numbers"), ("64 bytes from a: ms=#.5", "mix words")],
 )
-def test_neither_a_time_nor_talk_is_taken_for_readings(values_of, message, cause):
+@pytest.mark.parametrize("times", [1, 30])
+def test_neither_a_time_nor_talk_is_taken_for_readings(values_of, message, cause, times):
     with pytest.raises(LogError, match=cause):
-        values_of(lines(PREFIXES[3], message))
+        values_of(lines(PREFIXES[3], message) * times)
 
 
 @pytest.mark.parametrize("prefix", ["2024-01-15 13:00:0{} ", "2024-01-15 13:00:0{}.000 > "])

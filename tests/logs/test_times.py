@@ -275,3 +275,39 @@ def test_the_end_of_summer_time_needs_a_zone(times_of, zone, day, minutes):
 )
 def test_formats(times_of, written, form, meant):
     assert times_of(log_of(written), time_format=form) == [meant]
+
+
+@pytest.mark.parametrize(
+    ("head", "row"),
+    [
+        ("Period,v\n", "2024-03-15T13:0{0}:00.0/2024-03-15T13:0{1}:00.0,1"),
+        ("Period,v\n", "2024-03-15T13:0{0}:00Z/PT1M,1"),
+        ("Date,Hours,v\n", "15.03.2024,13:0{0}-13:0{1},1"),
+        ("time,v\n", "20240315:130{0},1"),
+        ("Year,m,d,Time,v\n", "2024,3,15,13:0{0},1"),
+        ("yyyy,mm,dd,hh,mm,v\n", "2024,3,15,13,{0},1"),
+        ("", "101,2024,75,130{0},1.5,2.5"),
+        (";Date,Time,Millitm,v\n", "03/15/2024,13:0{0}:00,0,1,"),
+    ],
+)
+def test_minutes_as_loggers_write_them(times_of, head, row):
+    text = head + "".join(row.format(n, n + 1) + "\n" for n in range(8))
+    assert times_of(text) == [f"2024-03-15T13:0{n}:00" for n in range(8)]
+
+
+def test_a_name_settles_the_order_that_the_dates_leave_open(times_of):
+    assert times_of(log_of("05/10/2023", name="Day (dd/mm/yyyy)")) == ["2023-10-05T00:00:00"]
+    assert times_of(log_of("05/10/2023", name="Day (MM/DD/YYYY)")) == ["2023-05-10T00:00:00"]
+    assert times_of(log_of("05/13/2023", name="Day (dd/mm/yyyy)")) == ["2023-05-13T00:00:00"]
+
+
+def test_a_date_of_six_digits_needs_a_format(times_of):
+    text = "DATE,TIME,v\n" + "".join(f"240315,130{n}59,1\n" for n in range(6))
+    with pytest.raises(LogError, match=r"240315 in DATE.*--time-format"):
+        times_of(text)
+    assert times_of(text, time=[1, 2], time_format="%y%m%d %H%M%S")[0] == "2024-03-15T13:00:59"
+
+
+def test_an_instruments_axis_may_step_unevenly(times_of):
+    seconds = [0, 0.25, 1.5, 1.75, 6, 9.5]
+    assert times_of(log_of(*seconds, name="X_Value")) == seconds

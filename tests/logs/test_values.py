@@ -103,3 +103,27 @@ def test_a_wrong_column_is_refused(values_of):
         values_of("t,temperature\n1,2\n", value="temprature")
     with pytest.raises(LogError, match="room holds no numbers; line 2"):
         values_of("t,room,v\n1,attic,2\n", value="room")
+
+
+@pytest.mark.parametrize("code", [-6999, 32767, -32768, 65535])
+def test_the_end_of_a_loggers_range_is_missing(values_of, code):
+    assert values_of(column(1.5, code, 2.5, code, 2)) == {"v": [1.5, None, 2.5, None, 2]}
+
+
+def test_a_code_that_several_columns_share(values_of):
+    def log(second):
+        return "t,a,b\n0,1,-200\n1,-200,2\n" + "".join(f"{n},{n},{second * n}\n" for n in range(2, 9))
+
+    assert [found[:2] for found in values_of(log(3)).values()] == [[1, None], [None, 2]]
+    assert [found[:2] for found in values_of(log(-20)).values()] == [[1, -200], [-200, 2]]
+    assert values_of(log(3), missing="none")["a"][1] == -200
+
+
+@pytest.mark.parametrize("mark", ["M", "MM"])
+def test_a_column_that_is_mostly_marked_as_missing(values_of, mark):
+    assert values_of(column(*[mark] * 9, 2.5)) == {"v": [None] * 9 + [2.5]}
+
+
+def test_a_first_column_that_counts_the_rows_needs_no_name(values_of):
+    rows = "".join(f"{n},12:{n:02},66062,1.5\n" for n in range(1, 30))
+    assert list(values_of("Fridge,Time,Weather station number,v\n" + rows)) == ["v"]

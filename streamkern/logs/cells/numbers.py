@@ -19,6 +19,7 @@ Floats = NDArray[np.float64]
 Rows = NDArray[np.int64]
 
 _SWITCHES = {"true": 1.0, "on": 1.0, "false": 0.0, "off": 0.0}
+_ABSENT = MISSING_WORDS | {"m", "mm"}  # weather services' marks, which in a header are units
 _GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 1,234 or 1.234: a fraction, or thousands
 
 
@@ -44,7 +45,7 @@ def decimal_mark(cells: pa.Array) -> str | None:
 def holds_numbers(cells: pa.Array) -> bool | None:
     """Whether a column is mostly numbers; None if it is empty so far."""
     sample = filled(cells, 100)
-    telling = [cell for cell in sample if cell.lower() not in MISSING_WORDS]
+    telling = [cell for cell in sample if cell.lower() not in _ABSENT]
     if not telling:
         return True if {"nan", "unavailable"} & {cell.lower() for cell in sample} else None
     if pa.types.is_temporal(cells.type) or (all("," in cell for cell in telling) and _are_lists(telling)):
@@ -74,7 +75,7 @@ class NumberColumn:
         self._mark = options.decimal or decimal_mark(rows[name][:500])
         units = Counter(found["unit"] for cell in filled(rows[name], 9) if (found := match_number(cell)))
         self.unit = units.most_common(1)[0][0] if units else None
-        self._missing_words = MISSING_WORDS | {word.strip().lower() for word in options.missing}
+        self._missing_words = _ABSENT | {word.strip().lower() for word in options.missing}
 
     def read(self, chunk: Chunk) -> tuple[Floats, Rows]:
         """The values, NaN where missing, and the rows whose cell could not be read."""

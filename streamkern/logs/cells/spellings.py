@@ -22,7 +22,7 @@ _ZONE = (
     r"(?: \([a-z ]+\)| utc|\[[\w/]+\])?"
 )
 _PACKED_CLOCK = re.compile(
-    r"(?:(?<=^0{8})|(?<=[-/.]00)[t_ ]|(?<=0{4})[t_ ]|(?<=-00-00)-|(?<=^0{8})-)(?P<H>00)"
+    r"(?:(?<=^0{8})|(?<=[-/.]00)[t_ ]|(?<=0{4})[t_ ]|(?<=-00-00)-|(?<=^0{8})[-:])(?P<H>00)"
     r"(?:[-._h]?(?P<M>00)(?:[-._]?(?P<S>00)(?:[.,]?(?P<f>0{3,9}))?)?)?(?P<zone>z)?$"
 )
 _ELAPSED = (
@@ -31,6 +31,7 @@ _ELAPSED = (
     rf"(?:(?P<S>0{{1,9}}){_FRACTION}s)?",
 )
 _FORMAT_CLOCK = re.compile(r"%[HI]:%M(?P<S>:%S)?(?P<f>[.,:]%f)?(?: ?%p)?(?P<zone> ?%[zZ])?(?!.*%[pZ])")
+_INTERVAL_END = re.compile(r"(?: [-–] |^/(?:\d{4}-\d\d-\d\dt|p)|^-\d\d?:\d\d$).*", re.IGNORECASE)
 _AROUND_DATE = re.compile(
     r"^[\[ ]*(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?|(?:[-_,:@ \]]|(?<=\d)t| at)*$"
 )
@@ -55,7 +56,7 @@ class Spelling(NamedTuple):
         before, after = cell[: self.cut[0]], cell[self.cut[1] :]
         if self.rest_format is not None:
             return before + "@" * bool(self.spans) + after
-        return _AROUND_DATE.sub("", f"{before} {after.partition(' - ')[0]}".lower())  # an interval's start
+        return _AROUND_DATE.sub("", f"{before} {_INTERVAL_END.sub('', after)}".lower())
 
 
 @lru_cache(maxsize=1 << 15)
@@ -75,7 +76,8 @@ def _of_shape(shape: str, time_format: str | None) -> Spelling | None:
     for pattern in _ELAPSED:
         if elapsed := re.fullmatch(pattern, shape):
             return _located(elapsed)._replace(has_date=False)
-    clock = re.search(_CLOCK + _ZONE, shape)
+    is_span = re.fullmatch(r"00?:00-00?:00", shape)  # 13:00-13:15 has no offset
+    clock = re.search(_CLOCK + _ZONE * (not is_span), shape)
     for spelling in map(_located, [clock] if clock else [None, _PACKED_CLOCK.search(shape)]):
         if clock and not spelling.rest(shape):
             return spelling._replace(has_date=False)

@@ -13,6 +13,7 @@ from streamkern.logs.cells.calendars import ORDERS, UNORDERED, by_format, midnig
 from streamkern.logs.cells.spellings import Spelling, rest_of, spelling_of
 from streamkern.logs.cells.text import trimmed
 from streamkern.logs.formats.table import Chunk, Look, excerpt
+from streamkern.logs.names import order_in_name
 from streamkern.logs.options import LogError, ReadOptions
 
 Ints = NDArray[np.int64]
@@ -109,6 +110,8 @@ class StampColumn:
         best, self._searched = _likely_orders(dates), True
         if len(best) == 1 or all("." in date for date in dates):  # 01.02.2024 is never in January
             self.order = best[0]
+        elif (named := order_in_name(self._names[0])) in best:
+            self.order = named
 
 
 def _likely_orders(dates: set[str]) -> list[str]:

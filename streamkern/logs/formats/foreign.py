@@ -11,7 +11,10 @@ _FIELDS = rf"{_FIELD}(?:,{_FIELD})*+"
 # Without tags or a timestamp, line protocol is just label=value pairs.
 _LINE_PROTOCOL = rf"(?!\d){_WORD}(?:(?:,{_WORD}={_WORD})++ {_FIELDS}(?: \d+)?| {_FIELDS} \d{{10,19}})"
 _NMEA = r"(?:[^$!]{0,40}[\s,;])?[$!][A-Z][A-Z\d]{3,},[^*]*+\*[\dA-Fa-f]{2}"
+_CAN_FRAME = r".*\b[RT]x\b.*?(?:[ ,;]+[\dA-F]{2}\b)+[ ,;]*(?:Length.*)?"
 _REFUSALS = {
+    _CAN_FRAME: "these are raw CAN frames, whose bytes need decoding; export the signals as CSV, "
+    "or give --separator to take the fields as written",
     r"<[?!/]?[A-Za-z].*>": "this is XML or HTML, such as a GPX track; convert it to CSV",
     _LINE_PROTOCOL: "this is InfluxDB line protocol; post it to `streamkern serve`, or export it as CSV",
     _NMEA: "these are NMEA sentences, whose fields need decoding; convert them to CSV, "

@@ -79,8 +79,10 @@ class Body(NamedTuple):
         for index, row in enumerate(rows[: start + 30]):
             if index > start and _is_header(row, self.width) and not self.fits(row):
                 later: int = next((later for later in fitting if later > index), start)
-                labelled = kind_of(rows[start][0]) is Kind.TEXT and kind_of(rows[later][0]) is not Kind.TEXT
-                headed = any(_is_header(row, self.width) for row in rows[max(0, start - 4) : start])
+                upper, lower = kind_of(rows[start][0]), kind_of(rows[later][0])
+                labelled = upper not in TYPED and lower not in (upper, Kind.TEXT)
+                own = [one[0] for one in rows[max(0, start - 4) : start] if _is_header(one, self.width)]
+                headed = own and (row[0] in own or any(rows[index - 1]))  # else a table of its own, set apart
                 timed = any(map(is_time_name, row)) or is_axis_name(row[0])
                 start = later if labelled or (timed and not headed) else start
         return start
@@ -140,7 +142,7 @@ def _try(lines: Sequence[str], separator: str, header: int | None) -> tuple[Text
     body = Body.of(split_last)
     width = body.width
     rows = [[] if is_comment(line) else split(line, separator) for line in lines if width]
-    talk = {n: row[1:] for n, row in enumerate(rows[:_BODY_ROWS]) if _is_stamped_talk(lines[n], separator)}
+    talk = {n: row[1:] for n, row in enumerate(rows) if _is_stamped_talk(lines[n], separator)}
     start = body.first_row([[] if n in talk else row for n, row in enumerate(rows)], header)
     if start is None or (width == 1 and body.kinds[0] is Kind.TIME):
         return None, 0
@@ -178,6 +180,7 @@ def _is_header(row: Row, width: int) -> bool:
 
 def _header_cells(line: str, separator: str, width: int) -> Row:
     """A header may be a comment, and may be spaced differently from its rows."""
+    line = line if separator == ";" else line.removeprefix(";")
     is_hidden = is_comment(line) and line.strip("#" + separator)
     cells = split(line.lstrip(" #/%") if is_hidden else line, separator)
     if len(cells) == width or '"' in line or "=" in line:

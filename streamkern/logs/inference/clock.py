@@ -20,6 +20,7 @@ from streamkern.logs.options import LogError
 KeyFinder = Callable[[LogClock], Ints]  # the key of each row, as a number, if this were the clock
 Candidate = tuple[Sequence[str], bool]  # columns, and whether they must tick to be believed
 _MOST_CANDIDATES = 24
+_YEARS = range(1900, 2100)
 
 
 class Fit(NamedTuple):
@@ -87,6 +88,7 @@ def find_clock(sample: Sample, names: Sequence[str], keys_under: KeyFinder) -> L
             best = fit if fit.clock.calendar and fit.distinct > 1.5 * best.distinct else best
         if best.clock.columns[0] in search.days and len(best.clock.columns) == 1:
             search.refuse_unread_times()  # rather than keep the date and lose its time
+        _refuse_short_dates(sample, names if not best.clock.calendar else ())
         _refuse_clock_by_channel(sample, best.clock)
         return best.clock
     for fit in fits:
@@ -114,6 +116,15 @@ def is_spare_clock(sample: Sample, name: str) -> bool:
     steps = np.sign(np.diff(values))
     one_way = len(values) > 4 and 2 * abs(steps.sum()) >= np.abs(steps).sum() > 0
     return bool(one_way or sample.epoch_unit(name) or sample.spelling(name))
+
+
+def _refuse_short_dates(sample: Sample, names: Sequence[str]) -> None:
+    for name in filter(naming.is_date_name, names):
+        if (cells := sample.cells(name)) and all(re.fullmatch(r"[0-3]\d[01]\d{3}", cell) for cell in cells):
+            raise LogError(
+                f"{cells[0]} in {name} could start with the year or the day; give --time for each column "
+                "of the time, and a --time-format such as '%y%m%d %H%M%S'"
+            )
 
 
 def _refuse_clock_by_channel(sample: Sample, clock: LogClock) -> None:
@@ -201,7 +212,7 @@ class _Search:
     def _in_parts(self) -> Iterator[list[str]]:
         """Dates whose year, month, day or hour stand in columns of those names."""
         sample, counts = self._sample, self._counts
-        parts = {naming.part_of_date(name): name for name in reversed(counts)}
+        parts = naming.parts_of_date(counts)
         hours: list[str] = []
         for part, most in (("H", 2400), ("M", 59), ("S", 60)):
             if part not in parts or sample.values(parts[part]).max(initial=0) > most:
@@ -231,16 +242,16 @@ class _Search:
         for name in counts[:1] if named else counts:
             if sample.epoch_unit(name) and (not named or name == self._names[0]):
                 yield [name], False
+        if not named and len(counts) > 2 and not np.ptp(values := sample.values(counts[0])):
+            counts = counts if values[0] in _YEARS else counts[1:]  # the logger's number comes first
         for first in counts[:1]:
             values, one_of_three = sample.values(first), len(counts) > 2 and "y" in map(str.lower, counts)
-            if not named and np.isin(values, range(1900, 2100)).all() and self._repeats(first):
+            if not named and np.isin(values, _YEARS).all() and self._repeats(first):
                 for length in range(3, 7):  # a day of the year may come second
                     spreads = (counts[:1] + counts[2:-1], counts[:-1])
                     yield from ((fields[:length], True) for fields in spreads if len(fields) >= length)
             elif not named or (naming.is_axis_name(first) and not one_of_three):
                 yield [first], True
-            if not (named or np.ptp(values)) and len(counts) > 2:  # the first is the logger's number
-                yield counts[1:2], True
         for name in filter(naming.is_index_name, self._counts if named else ()):
             if (sample.values(name) % 1).any():  # whole numbers count rows
                 yield [name], True

@@ -15,7 +15,7 @@ from streamkern.logs.cells.numbers import Floats
 from streamkern.logs.cells.parts import Part, part_of
 from streamkern.logs.cells.stamps import DOTTED_HOURS, Ints, StampColumn
 from streamkern.logs.inference.sample import Sample
-from streamkern.logs.names import is_date_name, part_of_date, unit_in_name
+from streamkern.logs.names import is_date_name, part_of_date, parts_of_date, unit_in_name
 from streamkern.logs.options import LogError
 
 _FINER = {"d": "h", "h": "min", "min": "s", "s": "ms"}
@@ -72,7 +72,7 @@ def is_dotted(sample: Sample, name: str) -> bool:
 
 
 def _from_year(sample: Sample, names: Sequence[str]) -> LogClock:
-    roles = {part_of_date(name): name for name in names}
+    roles = parts_of_date(names)
     if "Y" not in roles or not roles.keys() & {"m", "j"}:
         by_day = sample.values(names[1]).max(initial=0) > 12
         roles = dict(zip("Yj" if by_day else "Ymd", names, strict=False))

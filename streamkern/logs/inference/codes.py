@@ -1,13 +1,14 @@
-"""The numbers that stand for no reading: those given, or all nines far outside a column's other values."""
+"""The numbers that stand for no reading: those given, or the usual ones far outside a column's other values."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
 from streamkern.logs.cells.numbers import Floats
 
-_NINES = re.compile(r"-?99+(\.9+)?")
+_NINES = re.compile(r"-?99+(\.9+)?|-?[67]999|-?32767|-32768|65535")  # or the end of 16 bits
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _USUAL = ("-9999", "-9999.9")
 _KEPT = 200  # of a column's latest values, to judge a short chunk by
@@ -33,6 +34,17 @@ class Codes:
                 return self.cleaned(name, values)
         self._recent[name] = np.append(recent, values[-_KEPT:])[-_KEPT:]
         return values
+
+    def find_shared(self, columns: dict[str, Floats]) -> None:
+        """A number such as -200 is a code if it lies far below the other values of several columns."""
+        lowest = defaultdict[float, list[str]](list)
+        for name, values in columns.items() if self._finds else ():
+            if (code := float(np.fmin.reduce(values, initial=0))) <= -100 and code.is_integer():
+                others = np.unique(values[values > code])
+                lowest[code] += [name] * bool(len(others) >= 5 and others[0] > code / 5)
+        for code, names in lowest.items():
+            for name in names if len(names) > 1 else ():
+                self.found.setdefault(name, []).append(code)
 
     def _is_code(self, code: float, values: Floats, recent: Floats) -> bool:
         seen = np.append(recent, values)

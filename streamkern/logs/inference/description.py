@@ -99,6 +99,7 @@ def describe(sample: Sample, known: Known, earlier: LogClock | None) -> Descript
     values.admit(sample.rows)
     angles: dict[str, float] = {}
     numbers = {name: values.read(name, sample.rows)[0] for name in values}
+    values.codes.find_shared(numbers)
     for name, found in numbers.items():  # again, since one column's codes vouch for those of another
         angles.update(
             bearings(name, values.codes.cleaned(name, found) if known.codes else found, names, codes)

@@ -93,7 +93,8 @@ class ValueColumns(dict[str, NumberColumn]):
             return True
         cells = trimmed(chunk[name][:200]).to_pylist()
         if all(map(str.isdecimal, cells)):
-            counts = is_counter_name(name) and len(cells) > 2 and (np.diff(np.array(cells, float)) == 1).all()
+            least = 3 if is_counter_name(name) else 20 if name == self.names[0] else np.inf
+            counts = len(cells) >= least and (np.diff(np.array(cells, float)) == 1).all()
             if counts or min(map(len, cells)) > 14:  # a serial number
                 return True
         return is_spare_clock(self._sample, name)
