@@ -92,6 +92,13 @@ def test_two_digit_years_may_come_first(times_of):
     assert times_of(log_of("15/01/24 10:00", "16/01/24 10:00"))[1] == "2024-01-16T10:00:00"
 
 
+@pytest.mark.parametrize("form", ["%y.%m.%d", "%d.%m.%y"])
+@pytest.mark.parametrize("days", [[0, 1, 200], range(800)])
+def test_two_digit_years_in_a_long_log(times_of, form, days):
+    moments = [datetime(2021, 4, 8) + timedelta(days=n) for n in days]
+    assert times_of(log_of(*(f"{m:{form}}" for m in moments))) == [m.isoformat() for m in moments]
+
+
 def test_an_unknown_spelling_asks_for_a_format(times_of):
     content = log_of("2024:01:15 12:00:01", name="taken")
     with pytest.raises(LogError, match=r"line 2: .*--time-format"):

@@ -1,6 +1,7 @@
 """Columns of text to dates and times of day."""
 
 from collections.abc import Sequence
+from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
@@ -57,7 +58,7 @@ class StampColumn:
             return stamps.plus(found[:, 0], found[:, 1] == 1)
         if not self._dated:
             return stamps
-        unordered = set(() if self.order else filter(UNORDERED.fullmatch, dates))
+        unordered = [] if self.order else list(dict.fromkeys(filter(UNORDERED.fullmatch, dates)))
         if not trial and self._unclear(unordered):
             self._settle(chunk)
             if not self.order and (unclear := self._unclear(unordered)):
@@ -96,15 +97,16 @@ class StampColumn:
         cells, which = distinct(characters)
         return stamps, [rest_of(cell, self._format) for cell in cells], which
 
-    def _unclear(self, dates: set[str]) -> set[str]:
+    def _unclear(self, dates: list[str]) -> set[str]:
         differing = {date for date in dates if midnight_of(date) != midnight_of(date, "month first")}
         return differing or {date for date in dates if not self._searched and midnight_of(date, "year first")}
 
     def _settle(self, current: Chunk) -> None:
         """Take the order under which most dates exist, reading on until there is just one."""
-        dates: set[str] = set()
+        dates: list[str] = []
         for chunk in filter(len, self._look(current)):
-            dates.update(filter(UNORDERED.fullmatch, (rest for rest, _ in self._split(self._text(chunk))[1])))
+            rests = (rest for rest, _ in self._split(self._text(chunk))[1])
+            dates = list(dict.fromkeys([*dates, *filter(UNORDERED.fullmatch, rests)]))
             if len(_likely_orders(dates)) == 1 and len(dates) > 1:
                 break
         best, self._searched = _likely_orders(dates), True
@@ -114,13 +116,13 @@ class StampColumn:
             self.order = named
 
 
-def _likely_orders(dates: set[str]) -> list[str]:
+def _likely_orders(dates: list[str]) -> list[str]:
     days = {order: [*filter(None, (midnight_of(date, order) for date in dates))] for order in ORDERS}
     most = max(map(len, days.values()))
     best = [order for order, found in days.items() if len(found) == most]
     if most and "year first" in best and len(best) > 1:
         # 24/01/15 then 24/01/16 is one day later, not one year.
-        *others, own = (max(days[order]) - min(days[order]) for order in best)
+        *others, own = (median_low(np.abs(np.diff(days[order])) if most > 1 else [0]) for order in best)
         return best[-1:] if 30 * own < min(others) else best[:-1]
     return best
 

@@ -1,4 +1,4 @@
-"""The numbers that stand for no reading: those given, or the usual ones far outside a column's other values."""
+"""The numbers that stand for no reading: those given, or usual ones far from a column's other values."""
 
 import re
 from collections import defaultdict
