@@ -143,13 +143,12 @@ class Reader:
             rest = itertools.chain(self._chunks.peek(16, 0), rest)
         elif not (table.whole or self.options.by):
             own = self.scan([source], thin=source.taken)
-            rest = itertools.chain(
-                (one.take(np.flatnonzero(one.lines > first.lines[-1])) for one in own), rest
-            )
+            later = (one.part(slice(np.sum(one.lines <= first.lines[-1]), None)) for one in own)
+            rest = itertools.chain(later, rest)
         parts = [first]
         for chunk in (respelt(one, list(first.columns), table) for one in rest if len(one)):
             if not table.fixed or list(chunk.columns) == list(first.columns):
-                some = chunk.take(np.arange(len(chunk))[-_SPREAD_ROWS:])
+                some = chunk.part(slice(-_SPREAD_ROWS, None))
                 parts.append(Chunk({name: some[name] for name in first.columns}, some.lines))
             if len(parts) > 2 * _SPREAD_PARTS:
                 del parts[1::2]

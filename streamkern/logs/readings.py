@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -47,10 +48,14 @@ def keys_of(chunk: Chunk, by: list[str]) -> tuple[list[str], Ints]:
         parts[0] if len(by) == 1 else pc.binary_join_element_wise(*map(pc.utf8_trim_whitespace, parts), "/")
     )
     encoded = joined.dictionary_encode()
-    cells = (unicodedata.normalize("NFC", unquoted(cell)) for cell in encoded.dictionary.to_pylist())
     codes: dict[str, int] = {}
-    tidy = [codes.setdefault(cell or "(blank)", len(codes)) for cell in cells]
+    tidy = [codes.setdefault(key, len(codes)) for key in map(_key, encoded.dictionary.to_pylist())]
     return list(codes), np.array(tidy, np.int64)[encoded.indices.to_numpy()]
+
+
+@lru_cache(maxsize=MAX_STREAMS)
+def _key(cell: str) -> str:
+    return unicodedata.normalize("NFC", unquoted(cell)) or "(blank)"
 
 
 def stream_name(key: str, column: str) -> str:

@@ -318,3 +318,10 @@ def test_a_date_of_six_digits_needs_a_format(times_of):
 def test_an_instruments_axis_may_step_unevenly(times_of):
     seconds = [0, 0.25, 1.5, 1.75, 6, 9.5]
     assert times_of(log_of(*seconds, name="X_Value")) == seconds
+
+
+def test_hours_and_minutes_as_spreadsheets_leave_them(times_of):
+    assert times_of(log_of("59:59.5", "00:00.5")) == [3599.5, 3600.5]
+    assert times_of("Date,Time,v\n2024-01-15,9.15,1\n2024-01-15,9.30,2\n2024-01-16,9.30,2\n")[1].endswith(
+        "09:30:00"
+    )

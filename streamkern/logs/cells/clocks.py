@@ -69,7 +69,10 @@ class DateClock(LogClock):
         self.description = " + ".join(columns) + remark
 
     def read(self, chunk: Chunk, *, trial: bool = False) -> Stamps:
-        return _sum(self._parts, chunk, trial)
+        stamps = self._parts[0](chunk, trial)
+        for part in self._parts[1:]:
+            stamps = stamps.plus(*part(chunk, trial))
+        return stamps
 
 
 class TimeOfDayClock(LogClock):
@@ -78,11 +81,11 @@ class TimeOfDayClock(LogClock):
     unit = 1.0
 
     def __init__(self, columns: Sequence[str], parts: Sequence[Part], period: int | None) -> None:
-        self.columns, self._parts, self._period = tuple(columns), parts, period
+        self.columns, self._sum, self._period = tuple(columns), DateClock(columns, parts), period
         self.description = f"{' + '.join(columns)} (no date, so in seconds)"
 
     def read(self, chunk: Chunk, *, trial: bool = False) -> tuple[Times, None]:
-        stamps, period = _sum(self._parts, chunk, trial).times, self._period
+        stamps, period = self._sum.read(chunk, trial=trial).times, self._period
         valid = stamps != NO_TIME
         known = stamps[valid]
         if period and len(known) and known.max() <= period:
@@ -109,10 +112,3 @@ class NumberClock(LogClock):
         if self._whole:
             return integers(chunk[self.columns[0]]), None
         return self._numbers.read(chunk)[0], None
-
-
-def _sum(parts: Sequence[Part], chunk: Chunk, trial: bool) -> Stamps:
-    stamps = parts[0](chunk, trial)
-    for part in parts[1:]:
-        stamps = stamps.plus(*part(chunk, trial))
-    return stamps

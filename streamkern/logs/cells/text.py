@@ -5,6 +5,7 @@ import unicodedata
 from enum import Enum, auto
 from functools import lru_cache
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -69,19 +70,21 @@ def kind_of(cell: str) -> Kind:
 def as_text(cells: pa.Array) -> pa.Array:
     """Any column as strings."""
     try:
-        return cells.cast(pa.string())
+        return cells if pa.types.is_string(cells.type) else cells.cast(pa.string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
         return pa.array([None if cell is None else str(cell) for cell in cells.to_pylist()], pa.string())
 
 
 def trimmed(cells: pa.Array) -> pa.Array:
     """Any column as strings without padding or quotes, and with no nulls."""
-    return pc.utf8_trim(as_text(cells), " \t\"'=\xa0").fill_null("")
+    text = pc.utf8_trim(as_text(cells), " \t\"'=\xa0")
+    return text.fill_null("") if text.null_count else text
 
 
 def filled(cells: pa.Array, count: int) -> list[str]:
     """Up to `count` cells that are not empty, spread over the column."""
     if pa.types.is_string(cells.type):
         cells = cells.filter(pc.not_equal(trimmed(cells), ""))
-    cells = cells.drop_null()
-    return [plain(cell) for cell in as_text(cells[:: len(cells) // count + 1]).to_pylist()]
+    cells = cells.drop_null() if cells.null_count else cells
+    some = as_text(cells.take(np.arange(0, len(cells), len(cells) // count + 1))).to_pylist()
+    return list(map(plain, some)) if re.search(r"[^\d.-]", "".join(some), re.ASCII) else some

@@ -66,9 +66,8 @@ class Delimited:
         commented = any(mark in data and b"\n" + mark in b"\n" + data for mark in (b"#", b"%"))
         if not (commented or data[data.rfind(b"\n", 0, -1) + 1 :].count(b'"') % 2):
             with suppress(pa.ArrowInvalid):
-                return (
-                    columns if len((columns := self._parse(data))[self._layout.names[0]]) == count else None
-                )
+                columns = self._parse(data)
+                return columns if len(columns[self._layout.names[0]]) == count else None
         return None
 
     def _parse(self, data: bytes) -> dict[str, pa.Array]:

@@ -102,19 +102,16 @@ def _decoded(pieces: Iterator[Piece], encoding: str | None) -> Iterator[Piece]:
             if whole.isascii() and not encoding:
                 data, held = whole, data[len(whole) :]
             else:
-                decoder = codecs.getincrementaldecoder(encoding or _encoding_of(whole))("backslashreplace")
+                decoder = _decoder_for(whole, encoding)
         if (data := decoder.decode(data).encode() if decoder else data) or not raw:
             yield Piece(data, arrived)
-    if (
-        rest := decoder.decode(b"", final=True)
-        if decoder
-        else held.decode(_encoding_of(held), "backslashreplace")
-    ):
+    if rest := (decoder or _decoder_for(held, encoding)).decode(held, final=True):
         yield Piece(rest.encode())
 
 
-def _encoding_of(data: bytes) -> str:
-    return found.encoding if (found := _detect(data).best()) else "utf_8"
+def _decoder_for(data: bytes, given: str | None) -> codecs.IncrementalDecoder:
+    encoding = given or (found.encoding if (found := _detect(data).best()) else "utf_8")
+    return codecs.getincrementaldecoder(encoding)("backslashreplace")
 
 
 def _tidied(pieces: Iterator[Piece]) -> Iterator[Piece]:

@@ -80,8 +80,9 @@ class Source:
             data = content.read(self.thin)
             while data:
                 yield from (Piece(data[: data.rfind(b"\n") + 1 or None]), Piece(b""))
+                step = self.size // (64 if data.count(b"\n") > 8 else 8)  # each stretch costs by the column
                 room = max(0, self.size - content.tell() - _PROBE_BYTES)
-                content.seek(self.size // 8 if self.packed else min(self.size // 64, room), os.SEEK_CUR)
+                content.seek(self.size // 8 if self.packed else min(step, room), os.SEEK_CUR)
                 data = content.read(_PROBE_BYTES).partition(b"\n")[2]
 
     def _piped(self, note: Note) -> Iterator[Piece]:

@@ -15,7 +15,7 @@ TURN = 360.0
 def bearings(name: str, values: Floats, keys: list[str], codes: Ints) -> Iterator[tuple[str, float]]:
     """Each such stream of a column, and where its scale starts: at 0 or at -180."""
     values, codes = values[np.isfinite(values)], codes[np.isfinite(values)]
-    if len(values) and (np.ptp(values) > 340 or any(map(is_bearing_name, [name, *keys]))):
+    if values.max(initial=0) > 36 and (np.ptp(values) > 340 or any(map(is_bearing_name, [name, *keys]))):
         for code, rows in by_stream(codes):
             stream, own = stream_name(keys[code], name), values[rows]
             start = 0.0 if own.min() >= 0 else -TURN / 2
