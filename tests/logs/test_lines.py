@@ -23,6 +23,7 @@ BOOT = b"\xff\x00\x81ets Jun  8 2016 00:22:57\r\nrst:0x1 (POWERON_RESET),boot:0x
         'time, level, note\n0, 1.5, "a, b"\n1, 2.5, 5" pipe\n',
         'time,level,note\n0,1.5,"two\nlines"\n1,2.5\n',
         'note,time,level\n"two\nlines",2024-01-01,1.5\n,2024-01-02,2.5\n',
+        'time,note,level\n0,"two\nlines",1.5\n1,,2.5\n2,,2.5\n',
         "time,level\n0,1.5,\n# restart\ntime,level\n\0\0\n1,2.5,\n,,\n",
         '"time,""level"""\n"2024-01-01,1.5"\n"2024-01-02,2.5"\n',
         "'time','level'\n'2024-01-01','1.5'\n'2024-01-02','2.5'\n",

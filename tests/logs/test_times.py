@@ -320,6 +320,12 @@ def test_an_instruments_axis_may_step_unevenly(times_of):
     assert times_of(log_of(*seconds, name="X_Value")) == seconds
 
 
+def test_a_total_under_a_date_in_parts(times_of):
+    rows = "".join(f"2024,1,{15 + n // 24},{n % 24},1\n" for n in range(30))
+    found = times_of("year,month,day,hour,v\n" + rows + "Total,30,456,291,30\n")
+    assert (len(found), found[25]) == (30, "2024-01-16T01:00:00")
+
+
 def test_hours_and_minutes_as_spreadsheets_leave_them(times_of):
     assert times_of(log_of("59:59.5", "00:00.5")) == [3599.5, 3600.5]
     assert times_of("Date,Time,v\n2024-01-15,9.15,1\n2024-01-15,9.30,2\n2024-01-16,9.30,2\n")[1].endswith(

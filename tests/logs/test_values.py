@@ -18,6 +18,7 @@ def column(*cells):
         (["1.234", "2.345"], [1.234, 2.345]),
         ([" 1.5 ", "+2", "−3.5", "1E-3", "(4.5)", '="5.5"'], [1.5, 2, -3.5, 0.001, -4.5, 5.5]),
         (["OL", "OL", "OL", "1.5", "2.5", "(4)"], [None, None, None, 1.5, 2.5, -4]),
+        (["(21)", "(20)"], [-21, -20]),
         (["1.5 kW", "2.5 kW", "900 W"], [1.5, 2.5, None]),
         (["1", "", "NAN", "null", "unavailable", "-9999", "-9999.9", "#DIV/0!"], [1] + [None] * 7),
     ],
@@ -124,6 +125,7 @@ def test_a_column_that_is_mostly_marked_as_missing(values_of, mark):
     assert values_of(column(*[mark] * 9, 2.5)) == {"v": [None] * 9 + [2.5]}
 
 
-def test_a_first_column_that_counts_the_rows_needs_no_name(values_of):
-    rows = "".join(f"{n},12:{n:02},66062,1.5\n" for n in range(1, 30))
+@pytest.mark.parametrize("end", ["", ".0"])
+def test_a_first_column_that_counts_the_rows_needs_no_name(values_of, end):
+    rows = ",,,\n".join(f"{n}{end},12:{n:02},66062,1.5\n" for n in range(1, 30))
     assert list(values_of("Fridge,Time,Weather station number,v\n" + rows)) == ["v"]

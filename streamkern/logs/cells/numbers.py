@@ -45,7 +45,7 @@ def decimal_mark(cells: pa.Array) -> str | None:
 def holds_numbers(cells: pa.Array) -> bool | None:
     """Whether a column is mostly numbers; None if it is empty so far."""
     sample = filled(cells, 100)
-    telling = [cell for cell in sample if cell.lower() not in _ABSENT]
+    telling = [cell.strip("()") for cell in sample if cell.lower() not in _ABSENT]
     if not telling:
         return True if {"nan", "unavailable"} & {cell.lower() for cell in sample} else None
     if pa.types.is_temporal(cells.type) or (all("," in cell for cell in telling) and _are_lists(telling)):

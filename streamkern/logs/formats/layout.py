@@ -156,9 +156,8 @@ def _try(lines: Sequence[str], separator: str, header: int | None) -> tuple[Text
         above[-30:] = aligned(lines[max(0, start - 30) : start + 1], above[-30:], width)
     quoted = lines[start].lstrip().startswith('"') or separator in " \t"
     place, names = find_header(above, rows[start], width, header, row_labels=quoted)
-    start -= start > place + 1 and all(
-        line.count('"') % 2 for line in lines[start - 1 : start + 1]
-    )  # one cell
+    open_quotes = [n for n in range(place + 1, start + 1) if lines[n].count('"') % 2]
+    start = open_quotes[0] if len(open_quotes) == 2 else start  # the first row has a line break in a cell
     fitting = list(filter(body.fits, split_last))
     typed = sum(len(cell) for row in fitting for cell in row if kind_of(cell) in TYPED)
     purity = typed / max(1, sum(len(cell) for row in fitting for cell in row))

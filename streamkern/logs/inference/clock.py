@@ -82,7 +82,8 @@ def find_clock(sample: Sample, names: Sequence[str], keys_under: KeyFinder) -> L
                 fit = Fit.of(clock, sample, keys_under(clock))
             fits += [fit] * (not must_tick or fit.ticks(least))
     if sound := [fit for fit in fits if fit.distinct > 1 and fit.runs]:
-        most = max(fit.rows for fit in sound)
+        # A total under the table has no date, but has numbers in every column.
+        most = max(fit.rows - (0 if fit.clock.calendar else min(3, fit.rows // 10)) for fit in sound)
         best, *others = (fit for fit in sound if fit.rows >= most - most // 200)
         for fit in others:
             best = fit if fit.clock.calendar and fit.distinct > 1.5 * best.distinct else best
@@ -215,7 +216,7 @@ class _Search:
         parts = naming.parts_of_date(counts)
         hours: list[str] = []
         for part, most in (("H", 2400), ("M", 59), ("S", 60)):
-            if part not in parts or sample.values(parts[part]).max(initial=0) > most:
+            if part not in parts or sample.largest(parts[part]) > most:
                 break
             if hours and abs(counts.index(parts[part]) - counts.index(hours[-1])) > 1:
                 break  # "min" and "mm" name other things too

@@ -99,7 +99,7 @@ def _finer_parts(sample: Sample, names: Sequence[str], unit: str, fraction: str 
             continue
         elif unit == "d":
             part = part_of(_hours(sample, name), sample.numbers(name))
-            unit = "h" if sample.values(name).max(initial=0) <= 24 else "min"
+            unit = "h" if sample.largest(name) <= 24 else "min"
         else:
             limit, unit = unit, unit_in_name(name) or fraction if unit == "s" else _FINER.get(unit, "us")
             part = part_of(partial(parts.within, unit=UNITS[unit], limit=UNITS[limit]), sample.numbers(name))
@@ -109,8 +109,7 @@ def _finer_parts(sample: Sample, names: Sequence[str], unit: str, fraction: str 
 
 def _hours(sample: Sample, name: str) -> partial[Ints]:
     """A time of day as a number: 0.4, 9, 9.5, 9.30, 930 or 93000."""
-    values = sample.values(name)
-    largest, fractions = values.max(initial=0), values % 1
+    largest, fractions = sample.largest(name), sample.values(name) % 1
     if largest <= 1 and fractions.any() and part_of_date(name) != "H":
         return partial(parts.spreadsheet_times, at_1970=0)
     if largest > 24:

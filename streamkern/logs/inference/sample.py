@@ -36,6 +36,11 @@ class Sample:
         values = self.numbers(name).read(self.rows)[0]
         return values[np.isfinite(values)]
 
+    def largest(self, name: str) -> float:
+        """But for a last row, which may be a total."""
+        values = self.values(name)
+        return float(values[: -1 if len(values) > 10 else None].max(initial=0))
+
     def epoch_unit(self, name: str) -> str | None:
         return epoch_unit(float(np.median(values))) if len(values := self.values(name)) else None
 
