@@ -32,6 +32,10 @@ def test_a_format_that_only_looks_delimited_is_refused_by_name(values_of, line, 
         values_of(line * 5)
 
 
+def test_a_direction_beside_a_reading_is_no_can_frame(values_of):
+    assert values_of("t,way,v\n" + "".join(f"{n},Rx,87\n" for n in range(5))) == {"v": [87] * 5}
+
+
 def test_a_separator_takes_sentences_as_written(values_of):
     assert values_of(SENTENCE * 2, separator=",", value=10) == {"column10": [545.4, 545.4]}
 

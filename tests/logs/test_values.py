@@ -88,6 +88,10 @@ def test_counters_labels_and_spare_clocks_are_not_values(saved):
     assert (log.time_columns, log.value_columns) == (["date"], ["level"])
 
 
+def test_a_few_readings_that_rise_by_one_are_no_counter(values_of):
+    assert list(values_of("t,01_65,v\n" + "".join(f"{n},{n}.0,5\n" for n in range(5)))) == ["01_65", "v"]
+
+
 def test_a_column_that_starts_late_is_taken_up(values_of, small_blocks):
     content = "time,a,b\n" + "".join(f"{n},1,\n" for n in range(400)) + "400,1,2.5\n"
     assert values_of(content)["b"][-1] == 2.5

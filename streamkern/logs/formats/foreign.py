@@ -11,7 +11,7 @@ _FIELDS = rf"{_FIELD}(?:,{_FIELD})*+"
 # Without tags or a timestamp, line protocol is just label=value pairs.
 _LINE_PROTOCOL = rf"(?!\d){_WORD}(?:(?:,{_WORD}={_WORD})++ {_FIELDS}(?: \d+)?| {_FIELDS} \d{{10,19}})"
 _NMEA = r"(?:[^$!]{0,40}[\s,;])?[$!][A-Z][A-Z\d]{3,},[^*]*+\*[\dA-Fa-f]{2}"
-_CAN_FRAME = r".*\b[RT]x\b.*?(?:[ ,;]+[\dA-F]{2}\b)+[ ,;]*(?:Length.*)?"
+_CAN_FRAME = r".*\b(?:(?:true|false),[RT]x,\d.*|[RT]x\b.*?(?:[ ,;]+[\dA-F]{2}\b){3,}[ ,;]*(?:Length.*)?)"
 _REFUSALS = {
     _CAN_FRAME: "these are raw CAN frames, whose bytes need decoding; export the signals as CSV, "
     "or give --separator to take the fields as written",

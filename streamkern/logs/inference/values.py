@@ -91,9 +91,11 @@ class ValueColumns(dict[str, NumberColumn]):
     def _is_bookkeeping(self, name: str, chunk: Chunk) -> bool:
         if is_label_name(name) or name.lower() in ("year", "month", "day", "doy"):
             return True
-        written = [cell.removesuffix(".0") for cell in trimmed(chunk[name][:200]).to_pylist() if cell]
-        if len(cells := list(filter(str.isdecimal, written))) > 0.9 * len(written):
-            least = 3 if is_counter_name(name) else 20 if name == self.names[0] else np.inf
+        written = list(filter(None, trimmed(chunk[name][:200]).to_pylist()))
+        cells = [cell for cell in written if cell.removesuffix(".0").isdecimal()]
+        if len(cells) > 0.9 * len(written):
+            named = is_counter_name(name)
+            least = 3 if named and "." not in cells[0] else 20 if named or name == self.names[0] else np.inf
             counts = len(cells) >= least and (np.diff(np.array(cells, float)) == 1).all()
             if counts or min(map(len, cells)) > 14:  # a serial number
                 return True
