@@ -59,7 +59,7 @@ class Source:
         if len(found) > 1:
             raise ValueError(f"{list(found)} all hold times: say which is the clock with time=")
         if not found and self.is_series and len(levels) == 1:
-            found = {name: one for name, one in levels.items() if one.dtype.kind in "fiu"}
+            found = {name: one for name, one in levels.items() if _holds_a_count(one)}
         if not found and self.rows:
             firsts = {name: one[0] for name, one in (levels | self.columns).items() if name not in by}
             for name, first in firsts.items():
@@ -106,6 +106,13 @@ def _holds_times(column: Any) -> bool:
     if kind != "O" or not len(column):
         return kind in "Mm"
     return hasattr(column.dtype, "freq") or isinstance(column.array[0], date | timedelta)
+
+
+def _holds_a_count(index: Any) -> bool:
+    """Numbers that can be a clock, unlike the row numbers that sorting or joining leaves behind."""
+    if index.dtype.kind in "iu" and index.name is None:
+        return bool(index.is_monotonic_increasing)
+    return index.dtype.kind in "fiu"
 
 
 def _times(column: Any, name: Hashable) -> tuple[NDArray[Any], Rows | None]:

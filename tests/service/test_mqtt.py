@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
+from paho.mqtt import subscribe
 
 from streamkern.service.engine.engine import Engine
 from streamkern.service.mqtt.intake import Delivery, Intake
@@ -152,12 +153,22 @@ def test_estimates_are_published_and_announced_but_never_fed_on(broker, serve):
     eventually(lambda: set(announcements(broker)) == names)
     announced = announcements(broker)
     (config,) = broker.json_on(announced["last"])
-    assert (config["state_topic"], config["value_template"]) == ("streamkern/last", "{{ value_json.smooth }}")
+    assert config["state_topic"] == "streamkern/last"
+    assert config["value_template"] == "{{ value_json.smooth if value_json.status != 'late' else '' }}"
     assert (config["availability"][0]["topic"], b"online") in broker.heard
     server.http.delete("/v1/streams/last")
     eventually(lambda: {(announced["last"], b""), ("streamkern-health/last", b"")} <= set(broker.heard))
     server.kill()
     eventually(lambda: (config["availability"][0]["topic"], b"offline") in broker.heard)
+
+
+def test_a_late_estimate_is_published_but_not_retained(broker, serve):
+    server = connected(serve("--mqtt", broker.url, "--topic", "a", "--ha-discovery"))
+    times, values = signal(200)
+    server.send("meter", [*times, START - 500], [*values, 1.0])
+    eventually(lambda: [one for one in broker.json_on("streamkern/meter") if one["status"] == "late"])
+    retained = subscribe.simple("streamkern/meter", hostname="127.0.0.1", port=broker.port)
+    assert json.loads(retained.payload) == server.estimates("meter")[-1]
 
 
 def test_a_name_deeper_than_the_broker_allows_does_not_break_the_connection(broker, serve):

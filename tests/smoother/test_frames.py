@@ -60,6 +60,13 @@ def test_a_series_gives_a_frame_on_its_index(index):
     assert_holds(found, sk.smooth(seconds, VALUES))
 
 
+def test_row_numbers_left_by_a_sort_are_no_clock_but_a_named_index_is():
+    numbers = np.random.default_rng(0).permutation(ROWS)
+    assert_holds(sk.smooth(pd.Series(VALUES, numbers)), sk.smooth(VALUES))
+    named = pd.Series(VALUES[numbers], pd.Index(numbers, name="tick"))
+    assert_holds(sk.smooth(named).sort_index(), sk.smooth(VALUES))
+
+
 @pytest.mark.parametrize(
     "series",
     [pl.Series(VALUES), pa.chunked_array([VALUES]), pd.Series(VALUES, [f"r{k}" for k in range(ROWS)])],

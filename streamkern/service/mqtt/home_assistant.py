@@ -25,7 +25,8 @@ class Announcements:
             "name": stream.name,
             "unique_id": f"{self._node}_{_slug(stream.name)}",
             "state_topic": estimates,
-            "value_template": "{{ value_json.smooth }}",
+            # It passes over an empty state. An old value of a counter would look like a reset.
+            "value_template": "{{ value_json.smooth if value_json.status != 'late' else '' }}",
             "state_class": "total_increasing" if is_counter else "measurement",
             "unit_of_measurement": stream.unit,
             "device_class": "energy" if is_counter and stream.unit in _ENERGY else None,

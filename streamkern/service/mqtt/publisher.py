@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 from paho.mqtt.client import Client, MQTTMessageInfo
 
+from streamkern.declarations.estimates import Status
 from streamkern.service.engine.engine import Engine
 from streamkern.service.engine.health import Surveyed
 from streamkern.service.engine.hub import Subscription
@@ -62,7 +63,9 @@ class Publisher:
             ):
                 sent = [
                     self.client.publish(
-                        self._estimates(record.stream), msgspec.json.encode(record), retain=retain
+                        self._estimates(record.stream),
+                        msgspec.json.encode(record),
+                        retain=retain and record.status != Status.LATE,
                     )
                     for record in records_of(pieces)
                 ]
