@@ -123,7 +123,7 @@ def first_points():
         ]:
             ours, theirs = (predict_and_learn(make, as_dicts(x), y) for make in (kind, peer))
             longest = slowest(ours, 3000) / 1000
-            work = f"{kind.__name__}, {features} features, first 3,000 points; longest {longest:.0f} ms"
+            work = f"{kind.__name__}, features: {features}, longest step: {longest:.0f} ms"
             faster(work, per_item(ours, 0, 3000, 1), f"{name}, fixed", per_item(theirs, 0, 3000, 1), 1)
 
 

@@ -22,6 +22,9 @@ from streamkern.core.packs import (
 from streamkern.core.structs import Run, Struct, struct
 from streamkern.core.window import Window, next_pack, slot_of
 
+Rotation = tuple[Pack, Pack, Pack, Pack, Pack]
+Rests = tuple[Pack, Pack, Pack]  # what is left of the leaving column, the arrival's row and the targets
+
 
 @struct
 class Arrival(Struct):
@@ -68,36 +71,41 @@ def _rotate_tile(
 
 
 @inlined
+def _rotate_pack(lower: Run[float], at: int, by: Rotation, k: int, rests: Rests) -> Rests:
+    (heads, keep, take, row_heads, target_heads), (rest, row_rest, target_rest) = by, rests
+    old = load(lower, at + (k & 3) * LANES)
+    new = fma(old, lane(keep, k), rest * lane(take, k))
+    store(lower, at + (k & 3) * LANES, new)
+    return (
+        fma(old, -lane(heads, k), rest),
+        fma(old, -lane(row_heads, k), row_rest),
+        fma(new, -lane(target_heads, k), target_rest),
+    )
+
+
+@inlined
 def _rotate_below(
     factor: Factor,
     capacity: int,
     block: int,
     packs: int,
     first: int,
-    by: tuple[Pack, Pack, Pack, Pack, Pack],
+    by: Rotation,
     row: Run[float],
     targets: Run[float],
 ) -> None:
     """Four columns of a block, from its `first`. `row` is solved with the old, and `targets` with the new."""
-    (heads, keep, take, row_heads, target_heads), lower, carried, start = (
-        by,
-        factor.lower,
-        factor.carried,
-        block,
-    )
+    lower, carried, start = factor.lower, factor.carried, block
     for _ in range(packs):
         start = next_pack(start, capacity)
-        rest, row_rest, target_rest = load(carried, start), load(row, start), load(targets, start)
-        for k in range(first, first + 4):
-            at = place(capacity, block, k, start)
-            old = load(lower, at)
-            new = fma(old, lane(keep, k), rest * lane(take, k))
-            store(lower, at, new)
-            rest, row_rest = fma(old, -lane(heads, k), rest), fma(old, -lane(row_heads, k), row_rest)
-            target_rest = fma(new, -lane(target_heads, k), target_rest)
-        store(carried, start, rest)
-        store(row, start, row_rest)
-        store(targets, start, target_rest)
+        at = place(capacity, block, first, start)
+        # Without AVX-512 the compiler would not unroll a loop here, and picking lanes would go by memory.
+        rests = load(carried, start), load(row, start), load(targets, start)
+        rests = _rotate_pack(lower, at, by, first + 1, _rotate_pack(lower, at, by, first, rests))
+        rests = _rotate_pack(lower, at, by, first + 3, _rotate_pack(lower, at, by, first + 2, rests))
+        store(carried, start, rests[0])
+        store(row, start, rests[1])
+        store(targets, start, rests[2])
 
 
 @compiled
