@@ -127,15 +127,16 @@ def speeds(seconds):
         yield "1,000 of one stream a request, as lists", lists, "`update_many`", library, 0.25
         objects = load.http(server.port, QUIET, bulk("objects"), 1000, seconds)
         yield "1,000 of one stream a request, as objects", objects, "`update_many`", library, 0.25
-        many = load.http(server.port, QUIET, spread(), 1000, seconds * 3)  # long enough to file the journal
-        yield "1,000 a request over 10,000 streams", many, "one stream, as objects", objects, 0.5
-        ours, theirs = pair(load.http, LINES, lambda: bulk("lines"), 1000)
+        ours, theirs = (load.http(each, LINES, bulk("lines"), 1000, seconds) for each in (server.port, port))
         yield "Line protocol, 1,000 a request", ours, "bare FastAPI, parse and 204", theirs, None
         yield "The same", ours, "one stream, as objects", objects, 0.8
         ours, theirs = pair(load.websocket, "", sockets("object", 1, 64), 1)
         yield "WebSocket, one a message, 64 connections", ours, "bare FastAPI, JSON echo", theirs, None
         ours, theirs = pair(load.websocket, "&batch=true", sockets("objects", 1000, BULK_CONNECTIONS), 1000)
         yield "WebSocket, 1,000 a message and their estimates", ours, "bare FastAPI, JSON echo", theirs, None
+        # Last, since filing its journal goes on after it.
+        many = load.http(server.port, QUIET, spread(), 1000, seconds * 3)  # long enough to file the journal
+        yield "1,000 a request over 10,000 streams", many, "one stream, as objects", objects, 0.5
     ours, theirs = mqtt_rates(int(seconds * 2000))
     yield "MQTT at QoS 1, estimates published", ours, "bare paho, parse and publish", theirs, None
 
