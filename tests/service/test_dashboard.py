@@ -348,7 +348,8 @@ def test_what_is_typed_during_a_save_is_kept_and_stays_with_its_stream(page, ser
     held[0].continue_()
     expect(page.locator("#settings-note")).to_contain_text("not saved yet")
     expect(page.locator("[name=bounds]")).to_have_value("0:9")
-    show(page, server, f"{name}/other")
+    page.evaluate("hash => { location.hash = hash }", urlencode({"stream": f"{name}/other"}))
+    expect(page.locator("#name")).to_have_text(f"{name}/other")
     expect(page.locator("[name=bounds]")).to_have_value("")
 
 
