@@ -20,6 +20,15 @@ _SMALL_WINDOW = 48  # up to here a search is cheap enough to finish in one round
 _STEPS, _STEPS_ON_A_SKETCH, _MANY_STEPS = 2, 5, 10
 
 
+def _rival(objective: Objective, sketch: Objective, start: Floats, steps: int) -> Descent:
+    """A descent on a sketch ends in its round, since the next sketch would have other points."""
+    if sketch is objective:
+        return descend(objective, start, steps)
+    z = descend(sketch, start, _STEPS_ON_A_SKETCH).z
+    objective.evaluations += int(sketch.evaluations * sketch.price / objective.price)
+    return Descent(z, objective.total(z), converged=True)
+
+
 @dataclass
 class Tuner:
     """What one round leaves for the next. Moments are counted in points seen."""
@@ -59,11 +68,7 @@ class Tuner:
             self.leaps += 1
             start = leaps[self.leaps % len(leaps)]
         if start is not None:
-            rival = descend(sketch, start, steps if sketch is objective else _STEPS_ON_A_SKETCH)
-            if sketch is not objective:  # the next would have other points, so it ends here
-                rival = Descent(rival.z, objective.total(rival.z), converged=True)
-                objective.evaluations += int(sketch.evaluations * sketch.price / objective.price)
-            best = self._challenge(objective, best, rival)
+            best = self._challenge(objective, best, _rival(objective, sketch, start, steps))
         if self.drifted:
             self.renewed_at = seen + count
         # Fitting a fresh window gains about a nat for each setting by chance alone.

@@ -19,14 +19,14 @@ from streamkern.core.rules.linking import linked
 from streamkern.core.structs import Floats
 from streamkern.models.adaptive import AdaptiveState
 from streamkern.models.clock import Clock
-from streamkern.models.model import SLICE_MICROSECONDS
+from streamkern.models.model import SLICE_MICROSECONDS, slice_rows
 from streamkern.smoother.driver import Driver
 from streamkern.smoother.estimates import Estimates
 from streamkern.smoother.rows import Flags, RowArrays
 
 _WORTH_A_THREAD = 500.0  # microseconds of work
 _TO_REACH, _TO_VISIT = 0.5, 2.0  # microseconds a stream: in the compiled call, and from Python
-_SLICE_ROWS = int(SLICE_MICROSECONDS / AdaptiveState.cost.reading)
+_SLICE_ROWS = slice_rows(AdaptiveState.cost.reading)
 _route = attrgetter("route")
 
 
@@ -69,7 +69,7 @@ class Fleet:
         if (routes[:, 1] != calendar).any():
             Clock(not calendar, 0).offsets(times)
         origins = routes[:, 2]
-        is_one = len(origins) == 1 or (origins == origins[0]).all()
+        is_one = (origins == origins[0]).all()
         offsets = Clock.offsets_from(int(origins[0]) if is_one else np.repeat(origins, self._counts), times)
         lagged = {run for run in clocks if smoothers[run].spec.lag}
         rows = RowArrays(times, offsets, values, asked, bool(lagged), len(lagged) < len(smoothers))

@@ -17,6 +17,7 @@ from streamkern.models.features import Names, as_floats, as_names
 from streamkern.smoother import columns
 from streamkern.smoother.columns import Columns
 from streamkern.smoother.estimates import Estimates
+from streamkern.smoother.rows import order_by
 
 Rows = NDArray[np.int64]
 SmoothRuns = Callable[[NDArray[Any], Floats, Rows], Estimates]
@@ -159,10 +160,8 @@ def _streams(
     counts = np.array([count if known is None else len(known)])
     if codes is not None and counts[0]:
         codes = (codes if known is None else codes[known])[order]
-        # Small integers are sorted by radix, in linear time.
-        is_small = codes.max() < 2**16
-        by_key = np.argsort(codes.astype(np.uint16) if is_small else codes, kind="stable")
-        counts = np.bincount(codes) if is_small else np.unique(codes, return_counts=True)[1]
+        by_key = order_by(codes, span := int(codes.max()) + 1)
+        counts = np.bincount(codes) if span <= len(codes) else np.unique(codes, return_counts=True)[1]
         counts = counts[counts > 0]
         order = by_key if isinstance(order, slice) else order[by_key]
     times = (

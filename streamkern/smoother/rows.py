@@ -40,6 +40,11 @@ def check_rows(times: Any, values: Any, asked: Any) -> tuple[NDArray[Any], Float
     return times, values, asked
 
 
+def order_by(codes: NDArray[Any], count: int) -> NDArray[np.int64]:
+    """The stable order of codes below `count`. Small integers are sorted by radix, in linear time."""
+    return np.argsort(codes.astype(np.uint16) if count <= 2**16 else codes, kind="stable")
+
+
 class RowArrays:
     """Checked readings, whose arrays it takes over, for smoothers with a lag, without one, or both.
 

@@ -15,7 +15,7 @@ from streamkern.models.clock import Moment
 from streamkern.models.model import SLICE_MICROSECONDS, undone_on_error
 from streamkern.smoother.estimates import Estimates
 from streamkern.smoother.fleet import Alone, Fleet
-from streamkern.smoother.rows import check_rows
+from streamkern.smoother.rows import check_rows, order_by
 from streamkern.smoother.smoother import Smoother
 from streamkern.smoother.time_forms import TimeForm, form_of_many
 from streamkern.stored import envelope
@@ -156,12 +156,7 @@ class Streams(MutableMapping[Any, Smoother]):
         counts, named = counts[present], list(keys if counts.all() else compress(keys, counts.tolist()))
         if len(set(named)) < len(named):
             raise ValueError("keys must all differ")
-        # Small integers are sorted by radix, in linear time.
-        order = (
-            None
-            if len(present) == 1
-            else np.argsort(codes.astype(np.uint16) if len(keys) <= 2**16 else codes, kind="stable")
-        )
+        order = None if len(present) == 1 else order_by(codes, len(keys))
         rows = (
             (times.copy(), values.copy(), asked)
             if order is None

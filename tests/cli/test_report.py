@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
-from browsing import drag, launched, opened
+from browsing import drag, opened
 from playwright.sync_api import expect
 
 from streamkern.logs.output.report import Report
@@ -12,12 +12,6 @@ from streamkern.logs.output.shapes import Records
 from streamkern.logs.output.sketch import Sketch
 
 CHART = "document.querySelector('section > div').chart"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with launched() as running:
-        yield running
 
 
 @pytest.fixture

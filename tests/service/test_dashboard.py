@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 import numpy as np
 import pytest
-from browsing import IS_FIREFOX, drag, launched, opened
+from browsing import IS_FIREFOX, drag, opened
 from playwright.sync_api import expect
 
 from .harness import START, certificate, eventually, signal
@@ -26,12 +26,6 @@ SERIES = {
     "other": 9,
 }
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with launched() as running:
-        yield running
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamkern.logs.cells.numbers import Floats
 
-_NINES = re.compile(r"-?99+(\.9+)?|-?[67]999|-?32767|-32768|65535")  # or the end of 16 bits
+_LIKELY = re.compile(r"-?99+(\.9+)?|-?[67]999|-?32767|-32768|65535")  # nines, or the end of a range
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _USUAL = ("-9999", "-9999.9")
 _KEPT = 200  # of a column's latest values, to judge a short chunk by
@@ -29,7 +29,7 @@ class Codes:
                 return self.cleaned(name, np.where(hits, np.nan, values))
         recent = self._recent.get(name, values[:0])
         for code in map(float, ends if self._finds else ()):
-            if _NINES.fullmatch(f"{code:.7g}") and self._is_code(code, values, recent):
+            if _LIKELY.fullmatch(f"{code:.7g}") and self._is_code(code, values, recent):
                 self.found.setdefault(name, []).append(code)
                 return self.cleaned(name, values)
         self._recent[name] = np.append(recent, values[-_KEPT:])[-_KEPT:]

@@ -3,6 +3,7 @@
 import { clamp } from "./dom.js";
 
 const LEAST_DRAG = 8; // pixels
+export const MOVES = { earlier: [-0.5, 0.5], later: [0.5, 1.5], "zoom-in": [0.25, 0.75], "zoom-out": [-0.5, 1.5] };
 
 /** `on` has point(x, y), leave(), select(from, to), zoom(from, to), step(by) and reset(). */
 export function listen(surface, focusable, on) {
@@ -46,10 +47,10 @@ export function listen(surface, focusable, on) {
 
   focusable.onkeydown = (event) => {
     const keys = {
-      ArrowLeft: () => (event.shiftKey ? on.zoom(-0.5, 0.5) : on.step(-1)),
-      ArrowRight: () => (event.shiftKey ? on.zoom(0.5, 1.5) : on.step(1)),
-      "+": () => on.zoom(0.25, 0.75),
-      "-": () => on.zoom(-0.5, 1.5),
+      ArrowLeft: () => (event.shiftKey ? on.zoom(...MOVES.earlier) : on.step(-1)),
+      ArrowRight: () => (event.shiftKey ? on.zoom(...MOVES.later) : on.step(1)),
+      "+": () => on.zoom(...MOVES["zoom-in"]),
+      "-": () => on.zoom(...MOVES["zoom-out"]),
       0: on.reset,
     };
     if (!keys[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;

@@ -4,6 +4,7 @@ import { changeView, inView } from "./address.js";
 import { Chart, formatBand, MOST_OVERLAYS } from "./chart.js";
 import { $, clamp, make, write } from "./dom.js";
 import { calendarClock, formatSpan, formatValue, plural, withUnit } from "./format.js";
+import { MOVES } from "./gestures.js";
 import { fixedRange, liveSpan, pictureOf, rangeQuery, SPANS } from "./history.js";
 import { ask, reasonOf, repeatedly, request, streamPath } from "./service.js";
 import { noteSettings, showSettings, startSettings, triedSettings } from "./settings.js";
@@ -123,8 +124,7 @@ export function startSensor() {
   const spanButton = ([label, span]) => make("button", { value: span, onclick: () => goLive(span) }, label);
   $("ranges").append(...Object.entries(SPANS).map(spanButton));
   $("live").onclick = () => (fixedRange() ? goLive() : holdAt(chart.picture.range));
-  const moves = { earlier: [-0.5, 0.5], later: [0.5, 1.5], "zoom-in": [0.25, 0.75], "zoom-out": [-0.5, 1.5] };
-  for (const [id, part] of Object.entries(moves)) $(id).onclick = () => chart.zoom(...part);
+  for (const [id, part] of Object.entries(MOVES)) $(id).onclick = () => chart.zoom(...part);
   $("two-sided").onchange = () => changeView({ "two-sided": $("two-sided").checked && "1" });
   $("forecast").onchange = () => changeView({ "no-forecast": !$("forecast").checked && "1" });
   $("download").onclick = () => attempt(download);

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import Counter
 from typing import NamedTuple
 
 from streamkern.declarations import sensors
@@ -26,6 +27,10 @@ class Surveyed(NamedTuple):
     health: str
     unit: str | None
     vitals: Vitals
+
+
+def counted_by_health(survey: list[Surveyed]) -> dict[str, int]:
+    return dict.fromkeys(HEALTHS, 0) | Counter(one.health for one in survey)
 
 
 class Health:

@@ -9,7 +9,7 @@ from streamkern.declarations.times import FARTHEST
 from streamkern.service.engine import history
 from streamkern.service.engine.history import Position
 from streamkern.service.engine.registry import Stream
-from streamkern.service.engine.smoothers import CALENDAR
+from streamkern.service.engine.smoothers import feed
 from streamkern.service.engine.templates import Template
 from streamkern.service.formats.records import ROW, Rows, joined, pack, take
 from streamkern.service.limits import Refusal
@@ -40,8 +40,8 @@ class Resmoothing:
             return wanted, following
         before = self._before(start)
         after, _ = history.page(self._db, self._stream, following or Position(until), FARTHEST, self._margin)
-        rows, smoother = joined([before, wanted, after]), self._settings.build()
-        found = smoother.update_many(rows["time"].astype(CALENDAR), rows["raw"].copy())
+        smoother = self._settings.build()
+        found = feed(smoother, joined([before, wanted, after]))
         return pack(found if len(found) else smoother.flush())[len(before) :][: len(wanted)], following
 
     def chart(self, since: int, until: int, buckets: int) -> Rows:

@@ -7,7 +7,6 @@ state and the stream's tail. That one rule serves eviction, a failed commit and 
 import sqlite3
 import threading
 from collections.abc import Collection, Iterable
-from itertools import chain
 from operator import attrgetter
 from typing import Any
 
@@ -22,6 +21,7 @@ from streamkern.service.formats.records import ROW, Rows, joined, pack, unpack
 from streamkern.service.limits import MIB
 from streamkern.service.log import log
 from streamkern.service.storage.database import Database
+from streamkern.smoother.estimates import Estimates
 from streamkern.smoother.smoother import Smoother
 from streamkern.smoother.streams import Streams
 
@@ -106,7 +106,10 @@ class Smoothers:
 
     def _rebuilt(self, stream: Stream) -> Smoother:
         if not stream.filed:
-            return _fed(stream.template.blank.fresh(), [unpack(bytes(stream.tail))])
+            smoother = stream.template.blank.fresh()
+            if stream.tail:
+                feed(smoother, unpack(bytes(stream.tail)))
+            return smoother
         query = "SELECT state, filed FROM states JOIN streams ON id = stream WHERE id = ?"
         with self._database.reading() as db:
             for state, filed in db.execute(query, [stream.id]).fetchall():
@@ -128,17 +131,18 @@ def warmed(db: sqlite3.Connection, stream: Stream, template: Template) -> Smooth
 
 def catch_up(db: sqlite3.Connection, stream: Stream, smoother: Smoother, first: int) -> Smoother:
     """Give it the readings from that number on."""
-    return _fed(smoother, history.arrivals(db, stream, first))
-
-
-def _fed(smoother: Smoother, pieces: Iterable[Rows]) -> Smoother:
     waiting: list[Rows] = []
     count = 0
-    for piece in chain(pieces, [None]):  # chunks may be tiny, so they are gathered
-        if piece is not None:
-            waiting.append(piece)
-            count += len(piece)
-        if count >= (1 if piece is None else ROWS_AT_ONCE):
-            rows, waiting, count = joined(waiting), [], 0
-            smoother.update_many(rows["time"].astype(CALENDAR), rows["raw"].copy())
+    for piece in history.arrivals(db, stream, first):  # chunks may be tiny, so they are gathered
+        waiting.append(piece)
+        if (count := count + len(piece)) >= ROWS_AT_ONCE:
+            feed(smoother, joined(waiting))
+            waiting, count = [], 0
+    if count:
+        feed(smoother, joined(waiting))
     return smoother
+
+
+def feed(smoother: Smoother, rows: Rows) -> Estimates:
+    """Give it the readings of stored rows."""
+    return smoother.update_many(rows["time"].astype(CALENDAR), rows["raw"].copy())

@@ -1,6 +1,5 @@
 """The service's health, and Prometheus metrics."""
 
-from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
@@ -12,7 +11,7 @@ from prometheus_client.registry import Collector
 
 from streamkern.declarations.estimates import COMPUTED
 from streamkern.service.engine.engine import Engine
-from streamkern.service.engine.health import HEALTHS
+from streamkern.service.engine.health import counted_by_health
 from streamkern.service.formats.records import unpack
 from streamkern.service.limits import Refusal
 from streamkern.service.web.bodies import JSON
@@ -58,9 +57,8 @@ class _Gauges(Collector):
     def _healths(self) -> list[GaugeMetricFamily]:
         survey = self._engine.health.survey()
         counted = _family("streams_by_health", "Streams with each health.", "health")
-        counts = Counter(one.health for one in survey)
-        for health in HEALTHS:
-            counted.add_metric([health], counts[health])
+        for health, count in counted_by_health(survey).items():
+            counted.add_metric([health], count)
         healths = _family("health", "1, with the stream's present health.", "stream", "health")
         about = _family("stream_info", "1, with the stream's kind and unit.", "stream", "kind", "unit")
         unwell = (one for one in survey[STREAMS_SHOWN:] if one.health != "ok")

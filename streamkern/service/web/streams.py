@@ -5,7 +5,6 @@ import bisect
 import hashlib
 import math
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
@@ -15,7 +14,7 @@ import msgspec
 from fastapi import APIRouter, Depends, Query, Request, Response
 
 from streamkern.service.engine.engine import Engine
-from streamkern.service.engine.health import HEALTHS, Surveyed
+from streamkern.service.engine.health import HEALTHS, Surveyed, counted_by_health
 from streamkern.service.engine.registry import Stream, folded, has_words
 from streamkern.service.formats.records import records, unpack
 from streamkern.service.limits import Refusal
@@ -93,7 +92,7 @@ def stream_routes(engine: Engine, bodies: Bodies) -> APIRouter:
     @router.get("/health", responses=replies(dict[str, int]))
     def count_by_health() -> Response:
         """How many streams have each health."""
-        return JSON(dict.fromkeys(HEALTHS, 0) | Counter(one.health for one in engine.health.survey()))
+        return JSON(counted_by_health(engine.health.survey()))
 
     @router.get("/streams/{name:path}", responses=replies(StreamInfo))
     def get_stream(name: str) -> Response:
