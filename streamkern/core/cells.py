@@ -6,7 +6,7 @@ u the query's offset from the anchor, in bandwidths,
     exp(−(u − v)²/2) = exp(−u²/2) · Σₖ uᵏ/k! · vᵏ exp(−v²/2),
 
 so a cell needs only the sums of vᵏ exp(−v²/2) w for k < 32, and of the same times y and y². This is the fast
-Gauss transform, kept incrementally.
+Gauss transform, kept incrementally. The same sums, read from their j-th on, give the kernel times vʲ.
 """
 
 import math
@@ -24,7 +24,6 @@ from streamkern.core.packs import (
     folded_products,
     lane,
     load,
-    shifted,
     store,
     total,
     where,
@@ -32,17 +31,17 @@ from streamkern.core.packs import (
     zeros,
 )
 from streamkern.core.polynomial import Polynomial, clear_lanes, pair
-from streamkern.core.structs import Run, Struct, Wide, struct
+from streamkern.core.structs import Run, Struct, Wide, struct, wide_at
 from streamkern.core.window import COLLAPSE, Window
 
 REACH = 11  # cells each way, so all points within 10 bandwidths
 _FARTHEST = 2.0**46  # in bandwidths from 0; beyond it, cell numbers are too coarse
 _CANCELLATION = 300.0  # the most that a series may cancel
 
-_inverse_factorials = constant(1 / math.factorial(k) for k in range(WIDE))
+_orders, _inverse_factorials = constant(range(WIDE)), constant(1 / math.factorial(k) for k in range(WIDE))
 _bit0, _bit1, _bit2, _bit3, _bit4 = (constant(k >> bit & 1 for k in range(WIDE)) for bit in range(5))
-# Each term adds its rounding error. The last also stands for the terms that are left out.
-_error_weights = constant([1] * (WIDE - 1) + [1e15])
+_LEFT_OUT = 1e15  # roundings that the last term of a series counts as, since it stands for all later ones
+_MASS, _FIRST = 0, WIDE  # where these sums start in a cell
 
 
 @struct
@@ -194,8 +193,8 @@ def remove(cells: Cells, window: Window, slot: int, inverse: float) -> None:
 
 
 @inlined
-def _add_to(lanes: Run[float], index: int, bell: float, series: Pack, sums: Pack) -> None:
-    store(lanes, index * LANES, fma(folded_products(series, sums), bell, load(lanes, index * LANES)))
+def _add_to(lanes: Run[float], index: int, factor: float, sums: Pack) -> None:
+    store(lanes, index * LANES, fma(sums, factor, load(lanes, index * LANES)))
 
 
 @spliced
@@ -203,21 +202,26 @@ def _read_series(
     cell: Cell, u: float, level: float, degree: int, lanes: Run[float], errors: tuple[Pack, Pack]
 ) -> tuple[Pack, Pack]:
     """Add a cell's moments about the query, and add to the error scales of the lowest and the highest."""
-    mass, lift = cell.mass, cell.anchor_y - level
-    first, rounding = fma(mass, lift, cell.first), abs(mass) * _error_weights()
-    series, bell = _powers(u, 1.0) * _inverse_factorials(), _bell(u)
-    _add_to(lanes, 0, bell, series, fma(cell.first + first, lift, cell.second))
-    _add_to(lanes, 1, bell, series, first)
-    _add_to(lanes, 2, bell, series, mass)
-    lowest = fma(folded_products(abs(series), rounding), bell, errors[0])
-    for power in range(1, degree + 1):
-        series = fma(series, -u, shifted(series, 0.0))  # times (v − u)
-        _add_to(lanes, 2 * power + 1, bell, series, first)
-        _add_to(lanes, 2 * power + 2, bell, series, mass)
-    for power in range(degree + 1, 2 * degree + 1):
-        series = fma(series, -u, shifted(series, 0.0))
-        _add_to(lanes, 2 * power + 2, bell, series, mass)
-    return lowest, fma(folded_products(abs(series), rounding), bell, errors[1])
+    last, bell, lift, reach = WIDE - 1.0 - 2 * degree, _bell(u), cell.anchor_y - level, 1.0
+    series = _powers(u, 1.0) * where(_orders() <= last, _inverse_factorials(), 0.0)
+    for power in range(2 * degree + 1):
+        mass = first = folded_products(series, wide_at(cell, _MASS + power))
+        if power <= degree:
+            own = folded_products(series, wide_at(cell, _FIRST + power))
+            first = fma(mass, lift, own)
+            if power == 0:
+                _add_to(lanes, 0, bell, fma(own + first, lift, folded_products(series, cell.second)))
+        binomial = bell
+        for total_power in range(power, 2 * degree + 1):  # vʲ has this share in each (v − u)ᵖ
+            _add_to(lanes, 2 * total_power + 2, binomial, mass)
+            if total_power <= degree:
+                _add_to(lanes, 2 * total_power + 1, binomial, first)
+            binomial *= -u * ((total_power + 1) / (total_power + 1 - power))
+        reach *= abs(u) if power else 1.0
+    # No point is over a bandwidth from the anchor, so no sum is larger than the first.
+    rounding = folded_products(abs(series), where(_orders() == last, _LEFT_OUT, 1.0)) * bell
+    weight, width = lane(cell.mass, 0), lane(wide_at(cell, _MASS + 2 * degree), 0)
+    return fma(rounding, weight, errors[0]), fma(rounding, reach * weight + width, errors[1])
 
 
 @compiled

@@ -127,6 +127,12 @@ def _fetch(builder: Any, address: Any) -> Any:
     return address
 
 
+def _wide_at(builder: Any, struct: Any, place: Any) -> Any:
+    numbers = builder.gep(builder.bitcast(struct, ir.DoubleType().as_pointer()), [place])
+    return builder.load(builder.bitcast(numbers, ir.VectorType(ir.DoubleType(), WIDE).as_pointer()), align=8)
+
+
+wide_at = _function(lambda struct, place: PackType(WIDE), _wide_at)  # a struct's floats from that place on
 address_of = _function(lambda _: types.int64, lambda builder, struct: builder.ptrtoint(struct, INT64))
 fetch_ahead = _function(lambda _: types.int64, _fetch)  # asks for the cache line at an address
 
