@@ -74,20 +74,22 @@ def _glitches(rng, n, readings):
     )
     kinds = {
         "none": 50,
-        "lone": 21,
-        "short": 12,
+        "lone": 19,
+        "short": 16,
         "long": 6,
-        "echoes": 6,
+        "echoes": 8,
         "codes": 2,
         "alike": 2,
         "spells": 2.5,
     }
     kind = one_of(rng, kinds)
     rate = (
-        rng.uniform(0.05, 0.33)
+        rng.uniform(0.05, 0.36)
         if kind == "echoes"
         else log_uniform(rng, 0.002, 0.015 if kind == "long" else 0.05)
     )
+    if kind == "echoes" and rng.random() < 0.5:  # so many come first that they pass for noise
+        rate = np.where(np.arange(n) < rng.integers(4, 20), 0.6, rate)
     starts = np.flatnonzero(rng.random(n) < rate * (kind != "none"))
     if kind == "codes":
         offsets[starts] = (
@@ -101,7 +103,7 @@ def _glitches(rng, n, readings):
         sizes = rng.uniform(1, log_uniform(rng, 1.6, 5), n) * sizes[0] if kind == "long" else sizes
         sizes *= log_uniform(rng, 1, 30) * 8 if kind == "long" and rng.random() < 0.9 else 1
         shortest, longest = (
-            (1, rng.integers(2, 4)) if kind == "short" else (rng.integers(1, 6), rng.integers(5, 8))
+            (1, rng.choice([2, 3, 3, 4])) if kind == "short" else (rng.integers(1, 6), rng.integers(5, 8))
         )
         ragged = rng.choice([0, 0, 0, 0.1, 1])
         for start in starts:
@@ -118,7 +120,7 @@ def _glitches(rng, n, readings):
 
 def _truth(rng, times, series):
     """The true signal, and the size of the noise on it."""
-    kind, n = one_of(rng, {"flowing": 58, "real": 16, "steady": 8, "eventful": 18}), len(times)
+    kind, n = one_of(rng, {"flowing": 58, "real": 22, "steady": 10, "eventful": 18}), len(times)
     if kind == "flowing":
         size = log_uniform(rng, 0.04, 1.2) if rng.random() < 0.84 else log_uniform(rng, 3e-4, 0.04)
         truth = shapes.flowing(rng, times)
@@ -137,7 +139,7 @@ def _truth(rng, times, series):
         else np.interp(times, np.linspace(0, times[-1], n), matern(rng, n, n / 5, 3))
     )
     if kind == "steady":
-        return log_uniform(rng, 1e-4 * n, 3 * n) * drift * (rng.random() < 0.7), 1.0
+        return log_uniform(rng, 1e-4 * n, 30 * n) * drift * (rng.random() < 0.77), 1.0
     size = log_uniform(rng, 2e-4, 0.12)
     return shapes.eventful(rng, n) + size * log_uniform(rng, 0.1, 0.03 * n) * drift * (
         rng.random() < 0.35

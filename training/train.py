@@ -25,7 +25,7 @@ from soap import Soap
 
 from streamkern.core.adaptive.network import MEMORY, SHAPES, WEIGHTS_FILE
 
-UPDATES, SENSORS = 110_000, 60_000
+UPDATES, SENSORS = 150_000, 60_000
 WORKERS, GROUP = 6, 8  # each plays one group of sensors for an update, which fits in the processor's cache
 WAITING = 64  # groups that each has under way
 RATE, WARM_UP, COOLING = 3e-3, 200, 0.8  # it rises for so many updates, and falls for this share of them

@@ -240,8 +240,8 @@ def test_held_readings_are_still_smoothed():
 
 @pytest.mark.parametrize("timescale", [200, timedelta(seconds=200), "200s"])
 def test_a_timescale_removes_slow_noise(timescale):
-    slow = np.convolve(noise(8049), np.hanning(50), "valid")
-    slow, drift = slow / slow.std(), 3 * np.sin(np.arange(8000) / 900)
+    slow = np.convolve(noise(32049), np.hanning(50), "valid")
+    slow, drift = slow / slow.std(), 3 * np.sin(np.arange(32000) / 900)
     assert np.std(in_turn(drift + slow).smooth - drift) > 0.9
     found = in_turn(drift + slow, sk.Adaptive(timescale))
     assert np.std((found.smooth - drift)[400:]) < 0.45

@@ -10,13 +10,13 @@ from types import SimpleNamespace
 import numpy as np
 
 AGES = np.arange(8)
-RATES = np.geomspace(0.4, 0.003, 8)
+RATES = np.geomspace(0.4, 0.003, 4)
 GAINS = np.sqrt((2 - RATES) / RATES)
 UNKNOWN = 1e280
 
 
 def load_layers():
-    shapes = [(81, 48), (49, 32), (49, 32), (97, 64), (65, 64), (65, 16)]
+    shapes = [(81, 32), (33, 32), (33, 32), (97, 64), (65, 64), (65, 16)]
     numbers = np.load(files("streamkern") / "core/adaptive/weights.npy").astype(float)
     parts = np.split(numbers, np.cumsum([rows * columns for rows, columns in shapes])[:-1])
     return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
@@ -31,10 +31,15 @@ def power_of_two(x):
     return 2 ** np.floor(x) * (1 + x % 1)
 
 
+def log_two(x):
+    """The inverse of that."""
+    fraction, exponent = np.frexp(x)
+    return exponent + 2 * fraction - 2
+
+
 def squash(*parts):
     x = np.r_[*parts]
-    fraction, exponent = np.frexp(np.minimum(np.abs(x), 2**16) + 1)
-    return np.copysign((exponent + 2 * fraction - 2) / 2, x)
+    return np.copysign(log_two(np.minimum(np.abs(x), 2**16) + 1) / 2, x)
 
 
 def push(recent, newest):
@@ -91,12 +96,26 @@ class Excursions:
         return 2 * found
 
 
+class Precedents:
+    def __init__(self):
+        self.outcomes, self.innovation, self.likeness = np.zeros(8), 0, np.zeros(8)
+
+    def note(self, innovation, usual, change):
+        earlier = self.likeness
+        if self.innovation:
+            outcome = np.clip(1 + 2 * change / self.innovation, -1.5, 2)
+            self.outcomes += earlier * np.minimum(0.03 * 2**AGES, 0.2) * (outcome - self.outcomes)
+        place = 2 * log_two(np.clip(abs(innovation) / usual, 0.1, 16) / 1.4)
+        self.innovation, self.likeness = innovation, np.maximum(1 - np.abs(AGES - place) / 1.5, 0)
+        return self.likeness @ self.outcomes, earlier @ self.outcomes, *self.outcomes[[0, 2, 4, 7]]
+
+
 class Habits:
     def __init__(self, value):
         self.variogram, self.drifts, self.persistence, self.centre = (
             np.zeros(8),
-            np.zeros(8),
-            np.zeros(8),
+            np.zeros(4),
+            np.zeros(4),
             value,
         )
         self.scatter = self.usual = self.quiet = self.bend = self.spread = self.glitches = self.side = 0.0
@@ -135,7 +154,7 @@ class Twin:
         self.before = np.array([value, 0]), np.diag([UNKNOWN, 0])
         self.level, self.variance, self.slope, self.noise, self.sign = value, 0, 0, 0, 0
         self.count, self.usual_gap, self.quantum, self.lowest, self.highest = 0, 0, np.inf, np.inf, -np.inf
-        self.readings, self.doubted = [], 0
+        self.readings, self.doubted, self.precedents, self.corrections = [], 0, Precedents(), np.zeros(2)
         self.habits, self.jumps, self.ways, self.steps = Habits(value), Excursions(), set(), {}
 
     def update(self, time, value):
@@ -150,29 +169,15 @@ class Twin:
         self.spans, changes = push(self.spans, gap / self.usual_gap if gap else 1), self.values - earlier
         largest = np.abs(changes).max()
         noise = min(largest / 2 if self.count == 2 else self.noise, largest)
-        habits = self.habits
-        at_an_end = (
-            abs(value - (self.lowest + self.highest) / 2) > 0.4 * (self.highest - self.lowest)
-            if self.count > 8
-            else True
-        )
-        together = np.abs(self.values - value)[: self.count] < 8 * habits.quiet
-        if (
-            self.noise + habits.scatter > 36 * habits.quiet
-            and together.sum() > 4
-            and at_an_end
-            and self.count <= 256
-        ):
-            noise, habits.scatter, habits.usual = np.minimum(
-                [noise, habits.scatter, habits.usual], 4 * habits.quiet
-            )
         self.unit = max(noise, self.quantum / 256 if gap else 0, 1e-14 * abs(self.level))
 
         forecast, was_believed = self.level + gap * self.slope, self.verdicts[0] <= 0
         innovation = value - forecast
         self.sign, is_far = np.sign(innovation), abs(innovation) > 2.7 * (self.unit + self.habits.scatter)
         jumping = self.jumps.note(self.count, gap, value, forecast, self.slope, is_far)
-        self.verdicts = push(self.verdicts, -8)
+        self.verdicts, slope = push(self.verdicts, -8), self.slope
+        usual = self.habits.scatter + self.unit / 2 if self.count > 8 else np.inf
+        self.sequels = self.precedents.note(innovation, usual, changes[0] - gap * slope)
         offsets, jumped = self.offsets(forecast, self.slope), self.jumps.ended > max(self.count - 8, 0)
         marks = np.zeros(8)
         if jumped or self.count <= 16:
@@ -186,6 +191,8 @@ class Twin:
         self.memory += power_of_two(np.clip(rates, -24, 0)) * (news / (1 + np.abs(news)) - self.memory)
         factors = power_of_two(np.clip(layer(self.output, hidden), -24, 24))
         self.filter(factors)
+        moved = np.square([self.level - forecast, self.slope - slope]) / max(self.spans[0], 1)
+        self.corrections += (moved - self.corrections) / min(self.count, 32)
 
         believed = self.verdicts[0] <= 0
         self.doubted = 0 if believed else self.doubted + 1
@@ -221,6 +228,7 @@ class Twin:
         return squash(
             *(offsets * sign / unit, changes[:7] * sign / unit, 2 * (quiet - 1)),
             *(2 * sign * habits.drifts * GAINS, 16 * habits.persistence),
+            *(4 * np.array(self.sequels), [6, 48 * self.usual_gap] * np.sqrt(self.corrections) / unit),
             *(nearest / unit, 8 * (habits.variogram[1:] - nearest) / (nearest + 0.1 * unit), marks),
             *(2 * (spans[0] - 1) if count > 1 else -2, spans[1] - 1, (spans.sum() - 8) / 4, 32 / count),
             *(min(count, 4096) / 256, 64 * min(self.variance / unit**2, 1e3)),
@@ -257,12 +265,16 @@ class Twin:
         hidden = np.maximum(layer(self.judges[0], seen, self.jump_inputs() if jumped else np.zeros(32)), 0)
         verdicts = layer(self.judges[2], np.maximum(layer(self.judges[1], hidden), 0))[:8]
         begins = jumped and self.jumps.all[0].start == self.count
-        if self.count > 16:
-            jump, usual = self.jumps.all[0], self.habits.usual
-            sudden = abs(changes[0]) > 6 * self.habits.variogram[0]
-            verdicts[0] += begins and sudden and abs(jump.size) > 2.5 * self.jumps.largest_real
-            modest = np.clip(2 - abs(jump.peak) / (3.2 * (self.unit + usual)), 0, 1)
-            verdicts -= 2 * modest * np.clip(usual / self.unit - 1.2, 0, 1)
+        if self.count <= 16:
+            verdicts -= 1
+        else:
+            jump, *earlier = self.jumps.all
+            if sum(not one.glitch and abs(abs(one.size / jump.size) - 1) < 0.04 for one in earlier) >= 4:
+                verdicts -= 3 * (self.count - jump.start == AGES)
+            elif abs(jump.size) > 2.5 * self.jumps.largest_real:
+                verdicts[0] += begins and abs(changes[0]) > 6 * self.habits.variogram[0]
+                swells = self.jumps.is_open and jump.peak / jump.size > 1.3
+                verdicts -= swells * (self.count - jump.start >= AGES)
         lone = [jump.glitch and jump.length == 1 for jump in self.jumps.all][self.jumps.is_open :]
         common = self.habits.glitches > (0.12 if self.doubted >= 2 else 0.04)
         thick = common and sum(not jump.glitch for jump in self.jumps.all) <= 1

@@ -104,14 +104,17 @@ def holds_newest(excursions: Excursions, number: float) -> bool:
 
 
 @inlined
-def has_swollen(excursions: Excursions) -> bool:
-    return bool(abs(lane(excursions.peaks, 0)) > _SWELL * abs(lane(excursions.sizes, 0)))
-
-
-@inlined
 def is_unprecedented(excursions: Excursions) -> bool:
     """Whether nothing nearly as large as the newest has been real."""
     return bool(abs(lane(excursions.sizes, 0)) > _NEAR * excursions.largest_real)
+
+
+@inlined
+def is_usual(excursions: Excursions) -> bool:
+    """Whether most of the earlier ones were real, and just as large as the newest."""
+    alike = abs(abs(excursions.sizes / lane(excursions.sizes, 0)) - 1.0) < _ALIKE
+    earlier = where(lane_numbers() * excursions.lengths > 0.0, 1.0 - excursions.glitches, 0.0)
+    return bool(total(where(alike, earlier, 0.0)) >= LANES / 2)
 
 
 @compiled
@@ -138,16 +141,6 @@ def has_precedent(excursions: Excursions) -> bool:
     ratios = excursions.sizes / lane(excursions.sizes, 0)
     votes = where(lane_numbers() * excursions.lengths > 0.0, 0.5 - excursions.glitches, 0.0)
     return bool(total(where(ratios < _NEAR, where(_NEAR * ratios > 1.0, votes, 0.0), 0.0)) > 0.0)
-
-
-@inlined
-def follows_long_glitches(excursions: Excursions, noise: float) -> bool:
-    """Whether the newest is vast, and most earlier ones were long glitches the same way, of other sizes."""
-    size, lengths = lane(excursions.sizes, 0), excursions.lengths
-    ratios = where(lane_numbers() > 0.0, excursions.sizes / size, 0.0)
-    unlike = where(abs(ratios - 1.0) > _ALIKE, where(_NEAR * ratios > 1.0, excursions.glitches, 0.0), 0.0)
-    count = total(where(lengths > 2.0, unlike, 0.0))
-    return bool(count >= 2.0 and abs(size) > _VAST * noise and lane(lengths, 0) < LASTING)
 
 
 @compiled

@@ -1,27 +1,42 @@
 """Fading means of how a stream behaves, which remember for longer than the network can learn to."""
 
 import math
+from typing import Annotated
 
 import numpy as np
 
+from streamkern.core.adaptive.precedents import Precedents
 from streamkern.core.jit import inlined
-from streamkern.core.packs import LANES, Pack, constant, fma, greater, lane, lane_numbers, lesser, where
+from streamkern.core.packs import (
+    LANES,
+    Pack,
+    PackType,
+    constant,
+    fma,
+    greater,
+    lane,
+    lane_numbers,
+    lesser,
+    where,
+)
 from streamkern.core.structs import Lanes, Struct, struct
 
-_RATES = np.geomspace(0.4, 0.003, LANES)
+_RATES = np.geomspace(0.4, 0.003, LANES // 2)
 _rates, gains = constant(_RATES), constant(np.sqrt((2.0 - _RATES) / _RATES))  # that give a mean unit variance
 MEMORY, _SHORT_MEMORY, _GLITCH_MEMORY = 256.0, 12.0, 48.0  # readings
-_SLOW_LANE = 5
+_SLOW_LANE = 2
 _QUANTILE_STEP = 0.02
-_QUIET_TO_NOISE = 4.0  # a little over the ratio for normal noise
 _CLIP = 3.0  # no one reading counts for more than this many times what is usual
+
+Spans = Annotated[Pack, PackType(len(_RATES))]
 
 
 @struct
 class Habits(Struct):
     variogram: Lanes  # the distance between readings 1, 2, ... apart
-    drifts: Lanes  # innovations, in their usual size, over ever longer spans
-    persistence: Lanes  # how far each of those foretold the next innovation
+    shortfalls: Spans  # innovations, in their usual size, over ever longer spans
+    foresight: Spans  # how far each of those foretold the next innovation
+    precedents: Precedents
     count: float  # of the readings that they stand on
     scatter: float  # the size of believed innovations, lately
     usual_scatter: float
@@ -41,16 +56,8 @@ def _towards(mean: Pack, size: Pack, noise: float, rate: float) -> Pack:
 
 @inlined
 def usual_shortfall(habits: Habits, noise: float) -> float:
-    """The mean innovation of the last hundred readings or so, by which the filter trails a steady trend."""
-    return float(lane(habits.drifts, _SLOW_LANE) * (habits.scatter + 0.5 * noise))
-
-
-@inlined
-def calm(habits: Habits, noise: float) -> float:
-    """Bring the scatter down to what the quiet changes show, and give the noise by the same measure."""
-    most = _QUIET_TO_NOISE * habits.quiet
-    habits.scatter, habits.usual_scatter = min(habits.scatter, most), min(habits.usual_scatter, most)
-    return min(noise, most)
+    """The mean innovation of the last seventy readings or so, by which the filter trails a steady trend."""
+    return float(lane(habits.shortfalls, _SLOW_LANE) * (habits.scatter + 0.5 * noise))
 
 
 @inlined
@@ -85,12 +92,12 @@ def note(
         habits.variogram,
     )
     surprise = max(-_CLIP, min(_CLIP, innovation / (habits.scatter + 0.5 * noise)))
-    habits.persistence = fma(
-        surprise * (habits.drifts * gains()) - habits.persistence,
+    habits.foresight = fma(
+        surprise * (habits.shortfalls * gains()) - habits.foresight,
         1.0 / min(count + _SHORT_MEMORY, 2.0 * MEMORY),
-        habits.persistence,
+        habits.foresight,
     )
-    habits.drifts = fma(surprise - habits.drifts, _rates(), habits.drifts)
+    habits.shortfalls = fma(surprise - habits.shortfalls, _rates(), habits.shortfalls)
     habits.scatter = _towards(habits.scatter, abs(innovation), noise, 1.0 / min(count, _SHORT_MEMORY))
     habits.usual_scatter = _towards(habits.usual_scatter, abs(innovation), noise, slow)
     habits.bend = _towards(habits.bend, abs(bend), noise, slow)

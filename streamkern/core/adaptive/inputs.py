@@ -11,6 +11,7 @@ from streamkern.core.packs import (
     LANES,
     Pack,
     greater,
+    joined,
     lane,
     lane_numbers,
     lesser,
@@ -52,9 +53,20 @@ def curve(tracker: Tracker, from_forecast: Pack, changes: Pack) -> Pack:
 
 
 @inlined
-def innovations(tracker: Tracker) -> Pack:
-    habits = tracker.habits
-    return squashed(narrowed(habits.drifts * gains() * (2.0 * tracker.sign), 16.0 * habits.persistence))
+def innovations(tracker: Tracker, precedent: tuple[float, float]) -> Pack:
+    habits, outcomes, by_unit = tracker.habits, tracker.habits.precedents.outcomes, 1.0 / tracker.unit
+    sequels = pack_of(
+        precedent[0],
+        precedent[1],
+        lane(outcomes, 0),
+        lane(outcomes, 2),
+        lane(outcomes, 4),
+        lane(outcomes, LANES - 1),
+        1.5 * math.sqrt(tracker.diffusion) * by_unit,
+        12.0 * math.sqrt(tracker.drift) * tracker.pace.usual * by_unit,
+    )
+    lasting = joined(habits.shortfalls * gains() * (2.0 * tracker.sign), 16.0 * habits.foresight)
+    return squashed(narrowed(lasting, 4.0 * sequels))
 
 
 @inlined

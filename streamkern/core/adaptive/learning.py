@@ -2,7 +2,17 @@
 
 import math
 
-from streamkern.core.adaptive import excursions, habits, inputs, kalman, steering, timescale, trend, verdicts
+from streamkern.core.adaptive import (
+    excursions,
+    habits,
+    inputs,
+    kalman,
+    precedents,
+    steering,
+    timescale,
+    trend,
+    verdicts,
+)
 from streamkern.core.adaptive.forecasting import variance_ahead
 from streamkern.core.adaptive.kalman import Dynamics
 from streamkern.core.adaptive.network import Layers, Weights, remember, steer
@@ -12,7 +22,7 @@ from streamkern.core.adaptive.steering import BAND, HINDSIGHT_BAND, NOISE
 from streamkern.core.adaptive.trail import Trail
 from streamkern.core.adaptive.verdicts import FAR, NEW_LEVEL, SUDDEN
 from streamkern.core.jit import inlined
-from streamkern.core.packs import LANES, Pack, lane, lane_numbers, least, shifted, sunk, total, where, zeros
+from streamkern.core.packs import LANES, Pack, lane, lane_numbers, least, shifted, sunk, where, zeros
 from streamkern.core.sensor import kind, repeats
 from streamkern.core.sensor.options import HELD, Options
 from streamkern.core.sensor.pace import keep_pace
@@ -30,9 +40,6 @@ _WIDEST_BAND = 4.0  # for the points just before the newest; any more allows for
 _UNSURE = 6.0  # readings; the first ones say little of the noise
 _FARTHEST = 3.0  # noise deviations that the truth can lie beyond the reading, whatever the band says
 _LONG_DOUBT = 12  # readings in a row; even glitches that come thick and fast seldom make so many
-_OVERRATED, _TOGETHER = 36.0, 8.0  # times the quiet changes; normal noise and its innovations add up to 6
-_YOUNG = 256  # readings. Later the judge knows the glitches, and such a stream is only calm for once
-_END = 0.1  # of the range. A last digit flickers both ways, and is noise
 _MARK = 3.0  # how a glitch is shown to the steerer
 
 _dynamics = local(Dynamics)
@@ -55,7 +62,6 @@ def _push(tracker: Tracker, options: Options, time: float, value: float) -> None
     gap = time - lane(recent.times, 0)
     passed = keep_pace(pace, gap) if tracker.count else 0.0
     span = min(passed / pace.usual, _LONGEST_SPAN) if gap > 0.0 else 1.0
-    verdicts.let_stand(tracker, gap)
     if span > _SILENCE and not pace.routine:
         hurried = lane(recent.spans, 0) < 1.0
         kind.note_silence(tracker.traits, hurried and tracker.excursions.is_open != 0 and not tracker.doubted)
@@ -71,27 +77,13 @@ def _push(tracker: Tracker, options: Options, time: float, value: float) -> None
 
 
 @inlined
-def _overrates_noise(tracker: Tracker, noise: float) -> bool:
-    """Whether glitches have passed for noise: most recent readings lie close together, at one end of all."""
-    quiet, values, traits = tracker.habits.quiet, tracker.recent.values, tracker.traits
-    if tracker.count > _YOUNG or not noise + tracker.habits.scatter > _OVERRATED * quiet > 0.0:
-        return False
-    if _END < (lane(values, 0) - traits.lowest) / (traits.highest - traits.lowest) < 1.0 - _END:
-        return False
-    apart = where(lane_numbers() < tracker.count, abs(values - lane(values, 0)), math.inf)
-    return bool(total(where(apart < _TOGETHER * quiet, 1.0, 0.0)) > LANES / 2)
-
-
-@inlined
-def _choose_unit(tracker: Tracker, options: Options, largest_change: float, repeating: bool) -> None:
+def _choose_unit(tracker: Tracker, largest_change: float, repeating: bool) -> None:
     """The network's own estimate of the noise, within what the readings allow."""
     noise = 0.5 * largest_change if tracker.habits.count == 2.0 else tracker.noise
     glitches = max(tracker.habits.recent_glitches, tracker.habits.glitches * (tracker.count > LANES))
-    if glitches > 0.5 or _LONG_DOUBT <= tracker.doubted <= verdicts.PATIENCE:
+    if glitches > 0.5 or _LONG_DOUBT <= tracker.doubted <= verdicts.MOST_PATIENCE:
         # What most readings do is noise. The differences within a new level are small, and add none.
         noise = max(noise, 0.25 * largest_change)
-    if not (repeating or options.timescale) and _overrates_noise(tracker, noise):
-        noise = habits.calm(tracker.habits, noise)
     noise = noise if repeating or tracker.count == 1 else min(noise, largest_change)
     least_noise = max(_FINEST * tracker.repeats.quantum, _DIGITS * abs(tracker.posterior.level), 1e-100)
     tracker.unit = max(noise, least_noise)
@@ -202,20 +194,25 @@ def learn(
     count, changes, gap = tracker.count, model.values - earlier, lane(recent.gaps, 0)
     largest = -least(-abs(moves))
     repeating = least(where(lane_numbers() < count - 1, abs(moves), 1.0)) == 0.0
-    _choose_unit(tracker, options, largest, repeating)
+    _choose_unit(tracker, largest, repeating)
 
     forecast = posterior.level + gap * tracker.slope
     innovation, far = value - forecast, FAR * (tracker.unit + tracker.habits.scatter)
     tracker.sign = math.copysign(1.0, innovation) if innovation else tracker.sign
     is_far = abs(innovation) > max(far, leeway)
     crowd = timescale.readings_in(options.timescale, tracker.pace.usual)
+    usual = tracker.habits.scatter + 0.5 * tracker.unit if tracker.habits.count > LANES else math.inf
+    precedent = precedents.note(
+        tracker.habits.precedents, innovation, usual, lane(changes, 0) - gap * tracker.slope
+    )
     if leeway > far and not is_far and abs(lane(moves, 0)) > far:
         excursions.forget_like(tracker.excursions, lane(moves, 0))
+        precedents.forget_like(tracker.habits.precedents, abs(lane(moves, 0)) / usual)
     jumping = excursions.note(tracker.excursions, count, gap, value, forecast, tracker.slope, is_far)
-    verdicts.open_case(tracker, options, innovation, crowd, far < abs(innovation) <= leeway)
+    verdicts.open_case(tracker, options, innovation, largest, crowd, far < abs(innovation) <= leeway)
     recent.fars = shifted(recent.fars, max(_least_step(tracker, far), leeway))
 
-    layers.inputs.innovations = inputs.innovations(tracker)
+    layers.inputs.innovations = inputs.innovations(tracker, precedent)
     layers.inputs.sensor = inputs.sensor(tracker, tied, repeating)
     factors = exp2(_consult(tracker, weights, layers, forecast, changes))
     others, by_usual = (

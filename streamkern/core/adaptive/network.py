@@ -16,7 +16,7 @@ from streamkern.core.packs import Pack, PackType, greater, lesser
 from streamkern.core.singles import GROUP, Singles, add_product, doubles, exp2, log2, part, row_of, with_sign
 from streamkern.core.structs import Struct, embedded, struct
 
-INPUTS, MEMORY, HIDDEN, OUTPUTS = 4 * GROUP, GROUP, 48, 2 * GROUP
+INPUTS, MEMORY, HIDDEN, OUTPUTS = 4 * GROUP, GROUP, 32, 2 * GROUP
 JUDGE_INPUTS, JUDGE_HIDDEN = INPUTS + 2 * GROUP, 64
 SHAPES = {  # the last row of each matrix is its bias
     "first": (INPUTS + MEMORY + 1, HIDDEN),

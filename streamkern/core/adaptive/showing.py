@@ -12,7 +12,7 @@ from streamkern.core.sensor.repeats import has_rested
 
 _RESET, _LASTING_FALL = 0.5, 0.99  # a counter has been set back if it is under these shares of its height
 _SLIGHT = 5.0  # times the noise plus the usual innovation: a counter does not fall by so little
-_UNSURE = 16.0  # times the noise variance, over the square of the count: what the first readings add
+_UNSURE = 16.0  # times the last change, over the square of the count: any early change may be noise
 
 
 @inlined
@@ -25,7 +25,8 @@ def _variance(tracker: Tracker, options: Options) -> float:
     if tracker.repeats.value == 0.0 and kind.rests_at_zero(traits, options) and has_rested(tracker.repeats):
         return tracker.repeats.quantum**2 / 12.0  # a dry spell has none of the last shower's noise
     moves = traits.rose or traits.fell or tracker.repeats.crossing
-    return tracker.noise * tracker.noise * (1.0 + _UNSURE / (count * count)) if moves else 0.0
+    unsure = _UNSURE * (abs(tracker.repeats.change) + tracker.noise) / (count * count)
+    return tracker.noise * tracker.noise + unsure * unsure if moves else 0.0
 
 
 @compiled

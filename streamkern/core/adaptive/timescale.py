@@ -12,6 +12,7 @@ _CUTOFF = 0.14 * 2 * math.pi  # in radians a timescale: a wave of that period ke
 _CHANCE, _HASTE = 0.5, 12.0  # the share of the innovations that lasts by chance, and what any more adds
 _DAMPING = 0.3  # of the slope, in a radian of the cutoff
 _TO_DEVIATION = math.sqrt(math.pi / 2)  # from a mean size
+_SETTLED = 0.8  # under what the variances settle at, in the cutoff's units
 _SHORT, _LONG = 0.5, 6.0  # timescales
 
 
@@ -37,4 +38,10 @@ def steer(model: Dynamics, tracker: Tracker, timescale: float, innovation: float
     model.pull, model.spring, model.centre = zero, zero, 0.0
     model.carried, model.kept = recent.gaps * slowed, slowed * slowed
     model.noise, model.diffusion, model.jump, model.kink = zero + variance, zero, zero, zero
-    add_drift(model, (variance * cutoff * cutoff) * (cutoff * tracker.pace.usual) * (cutoff * model.carried))
+    angle = cutoff * tracker.pace.usual  # of the cutoff, in a usual gap
+    drift = variance * cutoff * cutoff * angle
+    add_drift(model, drift * (cutoff * model.carried))
+    # Slow noise looks small at first, which must not leave the filter sure of a wrong level and slope.
+    before, count = recent.before, tracker.habits.count
+    before.level_variance = max(before.level_variance, variance * max(1.0 / count, _SETTLED * angle))
+    before.slope_variance = max(before.slope_variance, drift * min(angle * count, _SETTLED))

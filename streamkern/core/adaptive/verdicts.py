@@ -27,7 +27,7 @@ from streamkern.core.sensor.repeats import last_digit
 from streamkern.core.singles import narrowed
 from streamkern.core.structs import copy_struct
 
-PATIENCE = 16  # readings in a row that can be doubted
+PATIENCE, MOST_PATIENCE = 16, 24  # readings in a row that can be doubted: if they agree, and if not
 FAR = 2.7  # times the noise plus the usual innovation, which makes about five deviations
 SUDDEN = 6.0  # usual changes that make a step
 GLITCH, REAL, NEW_LEVEL = 1.0, -1.0, -2.0  # verdicts that are imposed
@@ -42,9 +42,8 @@ _NEARLY_ALL = LANES - 1.0  # of the latest jumps
 _LAST_DIGIT = 1.25  # quanta
 _SURE, _AFTERMATH = 0.5, 2  # log₂ odds, either way; and readings since a jump
 _ON_A_LINE = 3.0  # of the recent readings
-_SCATTER_OF_NOISE = 1.2  # the usual innovation, in noise deviations, up to which it is mostly noise
-_MODEST = 3.2  # times the noise plus the usual innovation; at twice that, a jump is no longer so
-_STOOD = 20.0  # a gap, over the one before it
+_USUAL = -3.0  # log₂ odds
+_STOOD, _SWELL = 20.0, 0.3  # a gap, over the one before it; and a change, likewise
 
 
 @inlined
@@ -62,17 +61,33 @@ def is_settled(tracker: Tracker) -> bool:
 
 
 @inlined
-def open_case(tracker: Tracker, options: Options, innovation: float, crowd: float, is_expected: bool) -> None:
+def _has_stood(tracker: Tracker) -> bool:
+    """Whether a pulse swelled and then stood through a silence. It is real, though it has few readings."""
+    gaps, values = tracker.recent.gaps, tracker.recent.values
+    if lane(gaps, 0) <= _STOOD * lane(gaps, 1):
+        return False
+    onset, swell = lane(values, 2) - lane(values, 3), lane(values, 1) - lane(values, 2)
+    return bool(abs(onset) > FAR * (tracker.unit + tracker.habits.scatter) and swell / onset > _SWELL)
+
+
+@inlined
+def open_case(
+    tracker: Tracker, options: Options, innovation: float, apart: float, crowd: float, is_expected: bool
+) -> None:
     """Give the newest reading its verdict, if that is not the judge's to give."""
     recent, imposed = tracker.recent, 0.0
+    # Readings that lie about as far from each other as from the curve are a poor spell, and no new level.
+    patience = PATIENCE if abs(innovation) > 2.0 * apart else MOST_PATIENCE
     if not options.robust or kind.is_burst(tracker.traits, options, lane(recent.values, 0)):
         imposed = REAL
-    elif is_expected or tracker.doubted >= (0.5 * crowd if crowd else PATIENCE):
+    elif is_expected or tracker.doubted >= (0.5 * crowd if crowd else patience):
         imposed = NEW_LEVEL
     elif crowd:  # little is known of slow noise until a timescale has passed
         usual = (tracker.habits.usual_scatter + tracker.unit) * (1.0 + crowd / tracker.count)
         imposed = GLITCH if abs(innovation) > 2.0 * FAR * usual else REAL
     recent.imposed = shifted(recent.imposed, imposed)
+    if _has_stood(tracker):
+        recent.imposed = where(lane_numbers() <= 2.0, NEW_LEVEL, recent.imposed)
     recent.verdicts = shifted(recent.verdicts, GLITCH if imposed > 0.0 else _UNQUESTIONED)
 
 
@@ -85,32 +100,20 @@ def vouch(tracker: Tracker) -> None:
 
 
 @inlined
-def let_stand(tracker: Tracker, gap: float) -> None:
-    """A pulse that swelled and then stood through a silence is real, though it has few readings."""
-    recent, jumps = tracker.recent, tracker.excursions
-    if not (jumps.is_open and gap > _STOOD * lane(recent.gaps, 0) and excursions.has_swollen(jumps)):
-        return
-    onset = tracker.count - lane(jumps.starts, 0)
-    recent.imposed = where(lane_numbers() <= onset, lesser(recent.imposed, REAL), recent.imposed)
-
-
-@inlined
 def _leaning(tracker: Tracker, changes: Pack) -> Pack:
-    """What is added to the judge's odds in two kinds of case that its training leaves about even.
-
-    A sudden jump is suspect if it has no precedent. A modest one is not, where the signal moves
-    by more than its noise, as it does once the cycles have taken out its regular part.
-    """
-    jumps, habits = tracker.excursions, tracker.habits
-    is_first = lane(jumps.starts, 0) == tracker.count and excursions.is_unprecedented(jumps)
-    is_sudden = abs(lane(changes, 0)) > SUDDEN * lane(habits.variogram, 0)
-    rough = min(max(habits.usual_scatter / tracker.unit - _SCATTER_OF_NOISE, 0.0), 1.0)
-    size = abs(lane(jumps.peaks, 0)) / (_MODEST * (tracker.unit + habits.usual_scatter))
-    modest = min(max(2.0 - size, 0.0), 1.0)
-    return (
-        where(lane_numbers() < (1.0 if is_first and is_sudden else 0.0), GLITCH, 0.0)
-        + 2.0 * REAL * rough * modest
-    )
+    """Added to the judge's odds. A load's usual jump is real. A first one is suspect, until it swells."""
+    if tracker.count <= PATIENCE:  # readings that lie close by chance make the next ones look wild
+        return zeros() + REAL
+    jumps = tracker.excursions
+    age = tracker.count - lane(jumps.starts, 0)
+    if excursions.is_usual(jumps):
+        return where(lane_numbers() == age, _USUAL, 0.0)
+    if not excursions.is_unprecedented(jumps):
+        return zeros()
+    if age == 0.0 and abs(lane(changes, 0)) > SUDDEN * lane(tracker.habits.variogram, 0):
+        return where(lane_numbers() == 0.0, GLITCH, 0.0)
+    swells = jumps.is_open and lane(jumps.peaks, 0) / lane(jumps.sizes, 0) > 1.0 + _SWELL
+    return where(lane_numbers() <= age, REAL if swells else 0.0, 0.0)
 
 
 @inlined
@@ -155,8 +158,8 @@ def _agree(tracker: Tracker, changes: Pack) -> bool:
 
 
 @inlined
-def _by_precedent(tracker: Tracker, verdicts: Pack, from_forecast: Pack, changes: Pack) -> Pack:
-    """Where glitches come thick and fast, or have been long and vast, the next is one too."""
+def _among_echoes(tracker: Tracker, verdicts: Pack, from_forecast: Pack, changes: Pack) -> Pack:
+    """Where glitches come thick and fast, the next is one too."""
     jumps, habits, newest = tracker.excursions, tracker.habits, lane_numbers() == 0.0
     if (
         habits.glitches > (_THICK if tracker.doubted >= _BY_CHANCE else _COMMON)
@@ -167,10 +170,6 @@ def _by_precedent(tracker: Tracker, verdicts: Pack, from_forecast: Pack, changes
         far = where(abs(from_forecast) > 2.0 * FAR * (tracker.unit + habits.scatter), GLITCH, REAL)
         suspect = lesser(far, where(newest, GLITCH, tracker.recent.verdicts)) > 0.0
         verdicts = where(suspect, greater(verdicts, GLITCH), verdicts)
-    if excursions.follows_long_glitches(jumps, tracker.unit) and kind.shows_noise(tracker.traits):
-        onset = tracker.count - lane(jumps.starts, 0)
-        within = where(lane_numbers() <= onset, lane_numbers(), -math.inf) > onset - lane(jumps.lengths, 0)
-        verdicts = where(within, greater(verdicts, GLITCH), verdicts)
     return verdicts
 
 
@@ -203,10 +202,9 @@ def review(tracker: Tracker, weights: Weights, layers: Layers, from_forecast: Pa
     layers.earlier_jumps = inputs.earlier_jumps(tracker) if jumped else blank
     layers.this_jump = inputs.this_jump(tracker) if jumped else blank
     verdicts = judge(weights, layers)
-    if tracker.count > PATIENCE:
-        verdicts += _leaning(tracker, changes)
+    verdicts += _leaning(tracker, changes)
     if tracker.count > LANES and not kind.shows_noise(tracker.traits):
         verdicts = _without_noise(tracker, verdicts, changes)
-    verdicts = _by_precedent(tracker, verdicts, from_forecast, changes)
+    verdicts = _among_echoes(tracker, verdicts, from_forecast, changes)
     tracker.recent.verdicts = _bounded(tracker, verdicts, from_forecast, changes)
     excursions.note_verdicts(tracker.excursions, tracker.count, tracker.recent.verdicts)
