@@ -267,14 +267,10 @@ class Twin:
         begins = jumped and self.jumps.all[0].start == self.count
         if self.count <= 16:
             verdicts -= 1
-        else:
-            jump, *earlier = self.jumps.all
-            if sum(not one.glitch and abs(abs(one.size / jump.size) - 1) < 0.04 for one in earlier) >= 4:
-                verdicts -= 3 * (self.count - jump.start == AGES)
-            elif abs(jump.size) > 2.5 * self.jumps.largest_real:
-                verdicts[0] += begins and abs(changes[0]) > 6 * self.habits.variogram[0]
-                swells = self.jumps.is_open and jump.peak / jump.size > 1.3
-                verdicts -= swells * (self.count - jump.start >= AGES)
+        elif abs((jump := self.jumps.all[0]).size) > 2.5 * self.jumps.largest_real:
+            verdicts[0] += begins and abs(changes[0]) > 6 * self.habits.variogram[0]
+            swells = self.jumps.is_open and jump.peak / jump.size > 1.3
+            verdicts -= swells * (self.count - jump.start >= AGES)
         lone = [jump.glitch and jump.length == 1 for jump in self.jumps.all][self.jumps.is_open :]
         common = self.habits.glitches > (0.12 if self.doubted >= 2 else 0.04)
         thick = common and sum(not jump.glitch for jump in self.jumps.all) <= 1

@@ -9,6 +9,7 @@ from streamkern.core.structs import Lanes, Struct, struct
 LASTING = float(LANES)  # readings after which a departure is the new level
 _BACK, _ANOTHER = 0.4, 12.0  # times its peak: a departure ends within the one, or beyond the other
 _ALIKE, _NEAR = 0.04, 2.5  # sizes within this share, or within this factor
+_ROUGHLY = 0.25  # the most that noise can add to that share
 _SWELL = 1.3  # a peak over the first distance
 _VAST = 200.0  # noise deviations
 _FRESH = 256.0  # readings for which a departure counts as recent
@@ -109,12 +110,12 @@ def is_unprecedented(excursions: Excursions) -> bool:
     return bool(abs(lane(excursions.sizes, 0)) > _NEAR * excursions.largest_real)
 
 
-@inlined
-def is_usual(excursions: Excursions) -> bool:
-    """Whether most of the earlier ones were real, and just as large as the newest."""
-    alike = abs(abs(excursions.sizes / lane(excursions.sizes, 0)) - 1.0) < _ALIKE
-    earlier = where(lane_numbers() * excursions.lengths > 0.0, 1.0 - excursions.glitches, 0.0)
-    return bool(total(where(alike, earlier, 0.0)) >= LANES / 2)
+@compiled
+def is_usual(excursions: Excursions, size: float, noise: float) -> bool:
+    """Whether most of them were real and of this size, as a switching load's are."""
+    alike = abs(abs(excursions.sizes) - size) < min(_ALIKE * size + 4.0 * noise, _ROUGHLY * size)
+    real = where(excursions.lengths > 0.0, 1.0 - excursions.glitches, 0.0)
+    return bool(total(where(alike, real, 0.0)) >= LANES / 2)
 
 
 @compiled
@@ -141,6 +142,16 @@ def has_precedent(excursions: Excursions) -> bool:
     ratios = excursions.sizes / lane(excursions.sizes, 0)
     votes = where(lane_numbers() * excursions.lengths > 0.0, 0.5 - excursions.glitches, 0.0)
     return bool(total(where(ratios < _NEAR, where(_NEAR * ratios > 1.0, votes, 0.0), 0.0)) > 0.0)
+
+
+@inlined
+def follows_long_glitches(excursions: Excursions, noise: float) -> bool:
+    """Whether the newest is vast, and most earlier ones were long glitches the same way, of other sizes."""
+    size, lengths = lane(excursions.sizes, 0), excursions.lengths
+    ratios = where(lane_numbers() > 0.0, excursions.sizes / size, 0.0)
+    unlike = where(abs(ratios - 1.0) > _ALIKE, where(_NEAR * ratios > 1.0, excursions.glitches, 0.0), 0.0)
+    count = total(where(lengths > 2.0, unlike, 0.0))
+    return bool(count >= 2.0 and abs(size) > _VAST * noise and lane(lengths, 0) < LASTING)
 
 
 @compiled

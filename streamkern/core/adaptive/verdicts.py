@@ -42,7 +42,6 @@ _NEARLY_ALL = LANES - 1.0  # of the latest jumps
 _LAST_DIGIT = 1.25  # quanta
 _SURE, _AFTERMATH = 0.5, 2  # log₂ odds, either way; and readings since a jump
 _ON_A_LINE = 3.0  # of the recent readings
-_USUAL = -3.0  # log₂ odds
 _STOOD, _SWELL = 20.0, 0.3  # a gap, over the one before it; and a change, likewise
 
 
@@ -85,6 +84,8 @@ def open_case(
     elif crowd:  # little is known of slow noise until a timescale has passed
         usual = (tracker.habits.usual_scatter + tracker.unit) * (1.0 + crowd / tracker.count)
         imposed = GLITCH if abs(innovation) > 2.0 * FAR * usual else REAL
+    elif abs(innovation) > FAR * (tracker.unit + tracker.habits.scatter):
+        imposed = REAL if excursions.is_usual(tracker.excursions, abs(innovation), tracker.unit) else 0.0
     recent.imposed = shifted(recent.imposed, imposed)
     if _has_stood(tracker):
         recent.imposed = where(lane_numbers() <= 2.0, NEW_LEVEL, recent.imposed)
@@ -101,13 +102,11 @@ def vouch(tracker: Tracker) -> None:
 
 @inlined
 def _leaning(tracker: Tracker, changes: Pack) -> Pack:
-    """Added to the judge's odds. A load's usual jump is real. A first one is suspect, until it swells."""
+    """Added to the judge's odds. The first jump of its size is suspect, until it swells."""
     if tracker.count <= PATIENCE:  # readings that lie close by chance make the next ones look wild
         return zeros() + REAL
     jumps = tracker.excursions
     age = tracker.count - lane(jumps.starts, 0)
-    if excursions.is_usual(jumps):
-        return where(lane_numbers() == age, _USUAL, 0.0)
     if not excursions.is_unprecedented(jumps):
         return zeros()
     if age == 0.0 and abs(lane(changes, 0)) > SUDDEN * lane(tracker.habits.variogram, 0):
@@ -158,8 +157,8 @@ def _agree(tracker: Tracker, changes: Pack) -> bool:
 
 
 @inlined
-def _among_echoes(tracker: Tracker, verdicts: Pack, from_forecast: Pack, changes: Pack) -> Pack:
-    """Where glitches come thick and fast, the next is one too."""
+def _by_precedent(tracker: Tracker, verdicts: Pack, from_forecast: Pack, changes: Pack) -> Pack:
+    """Where glitches come thick and fast, or have been long and vast, the next is one too."""
     jumps, habits, newest = tracker.excursions, tracker.habits, lane_numbers() == 0.0
     if (
         habits.glitches > (_THICK if tracker.doubted >= _BY_CHANCE else _COMMON)
@@ -170,6 +169,10 @@ def _among_echoes(tracker: Tracker, verdicts: Pack, from_forecast: Pack, changes
         far = where(abs(from_forecast) > 2.0 * FAR * (tracker.unit + habits.scatter), GLITCH, REAL)
         suspect = lesser(far, where(newest, GLITCH, tracker.recent.verdicts)) > 0.0
         verdicts = where(suspect, greater(verdicts, GLITCH), verdicts)
+    if excursions.follows_long_glitches(jumps, tracker.unit) and kind.shows_noise(tracker.traits):
+        onset = tracker.count - lane(jumps.starts, 0)
+        within = where(lane_numbers() <= onset, lane_numbers(), -math.inf) > onset - lane(jumps.lengths, 0)
+        verdicts = where(within, greater(verdicts, GLITCH), verdicts)
     return verdicts
 
 
@@ -205,6 +208,6 @@ def review(tracker: Tracker, weights: Weights, layers: Layers, from_forecast: Pa
     verdicts += _leaning(tracker, changes)
     if tracker.count > LANES and not kind.shows_noise(tracker.traits):
         verdicts = _without_noise(tracker, verdicts, changes)
-    verdicts = _among_echoes(tracker, verdicts, from_forecast, changes)
+    verdicts = _by_precedent(tracker, verdicts, from_forecast, changes)
     tracker.recent.verdicts = _bounded(tracker, verdicts, from_forecast, changes)
     excursions.note_verdicts(tracker.excursions, tracker.count, tracker.recent.verdicts)
