@@ -84,7 +84,7 @@ def open_case(
     elif crowd:  # little is known of slow noise until a timescale has passed
         usual = (tracker.habits.usual_scatter + tracker.unit) * (1.0 + crowd / tracker.count)
         imposed = GLITCH if abs(innovation) > 2.0 * FAR * usual else REAL
-    elif abs(innovation) > FAR * (tracker.unit + tracker.habits.scatter):
+    elif abs(innovation) > 2.0 * FAR * tracker.unit:  # frequent jumps swell the usual innovation
         imposed = REAL if excursions.is_usual(tracker.excursions, abs(innovation), tracker.unit) else 0.0
     recent.imposed = shifted(recent.imposed, imposed)
     if _has_stood(tracker):
