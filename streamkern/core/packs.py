@@ -6,6 +6,7 @@ the one written, so two entry points that share a function agree to the bit.
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any, cast
 
 from llvmlite import ir
@@ -235,9 +236,7 @@ store = _lowered(lambda run, index, pack: types.none, _store)
 pack_of = _function(
     lambda a, b, c, d, e, f, g, h: cast(Any, PackType(LANES))(*[types.float64] * LANES), _gather
 )
-joined = _function(
-    lambda low, high: PackType(LANES), lambda builder, *halves: _pick(builder, *halves, range(LANES))
-)
+joined = _function(lambda low, high: PackType(LANES), partial(_pick, lanes=range(LANES)))  # two halves
 folded_products = _function(lambda left, right: PackType(LANES), _folded_products)  # of wide packs
 lane = _lowered(lambda pack, index: types.float64, _lane)
 zeros = constant([0.0] * LANES)
