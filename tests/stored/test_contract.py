@@ -131,12 +131,12 @@ def test_a_setting_that_this_release_lacks_is_refused_if_it_is_set(edited):
 def test_the_new_model_and_settings_reach_the_command_line(edited, tmp_path):
     assert re.search(r"--offset X +mean: Add this", python(edited, "-m", "streamkern", "serve", "--help"))
     smooth = []
-    for lines in "0,1\n1,3\n", "2,8\n":
+    for lines in "0,1\n1,3\n", "2,5\n":
         (tmp_path / "log.csv").write_text(f"t,v\n{lines}")
         options = ["--method", "mean", "--offset", "v=100", "--limits", "1:2", "--state", tmp_path / "state"]
         output = python(edited, "-m", "streamkern", "replay", tmp_path / "log.csv", "--time", "t", *options)
         smooth += [float(line.split(",")[3]) for line in output.splitlines()[1:]]
-    assert smooth == [101, 102, 104]
+    assert smooth == [101, 102, 103]
 
 
 def test_they_reach_the_service_its_schema_and_its_form(edited, tmp_path):

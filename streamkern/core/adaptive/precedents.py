@@ -11,9 +11,8 @@ from streamkern.core.structs import Lanes, Struct, struct
 
 _SMALLEST, _LARGEST = 1.4, 16.0  # the surprises of the first and the last lane. Each is √2 times the last
 _OVERLAP = 1.5  # lanes
-_rates = constant(
-    [0.03, 0.06, 0.12, 0.2, 0.2, 0.2, 0.2, 0.2]
-)  # large surprises are rare, so each counts more
+# Large surprises are rare, so each counts for more.
+_rates = constant([0.03, 0.06, 0.12, 0.2, 0.2, 0.2, 0.2, 0.2])
 _LEAST_OUTCOME, _MOST_OUTCOME = -1.5, 2.0
 _first_lanes = doubles(0)
 

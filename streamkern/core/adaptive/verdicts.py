@@ -35,7 +35,7 @@ _UNQUESTIONED = -8.0
 _VOUCHED_FOR = 2**40  # as the count of doubted readings, it is beyond any patience
 _DWARFS = 3.0  # times the range of the believed readings,
 _FEWEST, _FEWEST_ALIKE = 5, 2  # if there are so many
-_WILD = 100.0  # the same for a first reading, and the ones after it
+_WILD = 100.0  # the same for one of the first readings, and the others
 _THICK, _SEVERAL = 0.12, 2.0  # glitches, as a share of the readings; and lone ones among the latest jumps
 _COMMON, _BY_CHANCE = 0.04, 2  # a share of glitches at which so many in a row still meet by chance
 _NEARLY_ALL = LANES - 1.0  # of the latest jumps
@@ -126,11 +126,14 @@ def _is_unheard_of(tracker: Tracker) -> bool:
 
 
 @inlined
-def _began_wildly(tracker: Tracker) -> bool:
-    """Whether the first reading lies vastly further from the others than they do from each other."""
-    later, values = lane_numbers() < tracker.count - 1, tracker.recent.values
-    spread = -least(where(later, -values, math.inf)) - least(where(later, values, math.inf))
-    return bool(abs(lane(values, tracker.count - 1) - lane(values, 0)) > _WILD * spread > 0.0)
+def _wild_start(tracker: Tracker, verdicts: Pack) -> Pack:
+    """One of the first readings is a glitch if it is vastly further from the others than they lie apart."""
+    values = tracker.recent.values
+    apart = where(lane_numbers() < tracker.count, abs(values - lane(values, 0)), 0.0)
+    farthest = -least(-apart)
+    others = where(apart < farthest, apart, 0.0)
+    is_wild = farthest > _WILD * -least(-others) > 0.0 and total(apart - others) == farthest
+    return where(apart == farthest, greater(verdicts, GLITCH), verdicts) if is_wild else verdicts
 
 
 @inlined
@@ -183,8 +186,8 @@ def _bounded(tracker: Tracker, verdicts: Pack, from_forecast: Pack, changes: Pac
     verdicts = where(flickers, lesser(verdicts, REAL), verdicts)
     if _is_unheard_of(tracker):
         verdicts = where(newest, greater(verdicts, GLITCH), verdicts)
-    if _FEWEST <= tracker.count <= LANES and _began_wildly(tracker):
-        verdicts = where(lane_numbers() == tracker.count - 1, greater(verdicts, GLITCH), verdicts)
+    if _FEWEST <= tracker.count <= LANES:
+        verdicts = _wild_start(tracker, verdicts)
     if least(changes) >= 0.0 or least(-changes) >= 0.0:  # nothing has gone back on the believed readings
         verdicts = where(where(newest, GLITCH, recent.verdicts) <= 0.0, lesser(verdicts, REAL), verdicts)
     verdicts = where(recent.imposed < 0.0, lesser(verdicts, REAL), verdicts)
